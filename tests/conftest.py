@@ -1,0 +1,28 @@
+import os
+
+# The matrices here are small, and the suite runs in two processes.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("MPLBACKEND", "Agg")
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+
+from mf_core._cli import build_program
+from mf_core._registry import Registry
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=12, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def mf():
+    """Runs the real program; `plugins` adds throwaway plugins by name."""
+
+    def run(*arguments, plugins=None):
+        program = build_program(Registry(plugins))
+        return CliRunner().invoke(program, [str(argument) for argument in arguments], catch_exceptions=False)
+
+    return run
