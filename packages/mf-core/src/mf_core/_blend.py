@@ -1,0 +1,59 @@
+"""The blend of two experts (equation 12)."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ._expert import Fitted
+from ._grid import Floats, Mask, MaskedGrid
+from ._scaling import fit_scaling
+from ._windows import choose_context
+
+SAMPLE_ROWS = 192
+SAMPLE_COLUMNS = 64
+HELD_OUT = 0.15
+LEAST_WEIGHT = 0.05  # a held-out weight under this does not pay for running its expert
+
+Fit = Callable[[MaskedGrid], Fitted]
+
+
+def specialist_weight(general: Floats, specialist: Floats, truth: Floats, scale: Floats) -> float:
+    """Equation 12: least squares, clipped to [0, 1], and zero without evidence."""
+    gap = (specialist - general) / scale
+    evidence = float(gap @ gap)
+    return float(np.clip(gap @ ((truth - general) / scale) / evidence, 0, 1)) if evidence > 1e-12 else 0.0
+
+
+def in_sample_weight(grid: MaskedGrid, general: Fitted, specialist: Fitted) -> float:
+    """The paper's: fitted on cells that both experts can see."""
+    return _weigh(grid.values, grid.observed, grid, general, specialist)
+
+
+def held_out_weight(grid: MaskedGrid, general: Fit, specialist: Fit, seed: int) -> float:
+    """Fitted on cells hidden from both experts, in a small sample chosen by content."""
+    scaling = fit_scaling(grid)
+    standard = scaling.forward(grid.values)
+    columns = np.arange(standard.shape[1]) if grid.ordered else choose_context(standard.T, seed)[:SAMPLE_COLUMNS]
+    rows = choose_context(standard[:, columns], seed)[:SAMPLE_ROWS]
+    truth = grid.values[np.ix_(rows, columns)]
+    held = _hold_out(~np.isnan(standard[np.ix_(rows, columns)]), scaling.groups[columns], seed)
+    sample = MaskedGrid(np.where(held, np.nan, truth), grid.groups[columns], grid.ordered)
+    usable = np.flatnonzero(sample.informative)
+    sample, truth, held = sample.columns(usable), truth[:, usable], held[:, usable]
+    if not held.any():
+        return 0.0
+    weight = _weigh(truth, held, sample, general(sample), specialist(sample))
+    return float(round(weight)) if min(weight, 1 - weight) < LEAST_WEIGHT else weight
+
+
+def _hold_out(observed: Mask, groups: np.ndarray, seed: int) -> Mask:
+    """Columns that the drafts leave out together are hidden together, as a user's gaps are."""
+    leader = (groups[:, None] == groups).argmax(1)
+    held = observed & (np.random.default_rng(seed).random(observed.shape) < HELD_OUT)[:, leader]
+    return np.asarray(held & (observed & ~held).any(1, keepdims=True))
+
+
+def _weigh(truth: Floats, cells: Mask, grid: MaskedGrid, general: Fitted, specialist: Fitted) -> float:
+    scale = np.broadcast_to(np.abs(fit_scaling(grid).scale), truth.shape)[cells]
+    first, second = (expert.predict(grid.values, cells).law.mean().numpy() for expert in (general, specialist))
+    return specialist_weight(first, second, truth[cells], np.where(scale > 0, scale, np.inf))

@@ -1,0 +1,91 @@
+"""Checkpoints: safetensors files whose header holds the configuration and a format version."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from ._config import NetworkConfig
+from ._errors import InputError
+from ._files import atomic_path
+from ._network import Network
+
+KIND, VERSION = "matrixformer-checkpoint", 1
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    network: Network
+    features: str | None  # the version of the features that it was trained on; None for values alone
+    lineage: list[dict[str, Any]]  # each run that shaped the weights, oldest first
+
+
+def write_tensors(path: Path, kind: str, version: int, header: dict[str, Any], tensors: Mapping[str, Tensor]) -> None:
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    metadata = {"kind": kind, "version": str(version), "header": json.dumps(header), "sha256": _digest(plain)}
+    with atomic_path(path) as scratch:
+        save_file(plain, scratch, metadata)
+
+
+def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """The header and tensors of a file of this `kind`, whose format is at most `version`."""
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{path} is damaged or is not a safetensors file: {error}") from error
+    if metadata.get("kind") != kind:
+        raise InputError(f"{path} is not a {kind} file")
+    try:
+        stored, header = int(metadata["version"]), json.loads(metadata["header"])
+    except (KeyError, ValueError) as error:
+        raise InputError(f"{path} is damaged: its header cannot be read") from error
+    if stored > version:
+        raise InputError(f"{path} has format version {stored} and this release reads up to {version}; upgrade it")
+    if metadata.get("sha256") != _digest(tensors):
+        raise InputError(f"{path} is damaged: its contents do not match their checksum")
+    return header, tensors
+
+
+def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    header = {
+        "config": asdict(checkpoint.network.config),
+        "features": checkpoint.features,
+        "lineage": checkpoint.lineage,
+    }
+    write_tensors(path, KIND, VERSION, header, checkpoint.network.state_dict())
+
+
+def load_checkpoint(path: Path) -> Checkpoint:
+    header, tensors = read_tensors(path, KIND, VERSION)
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise InputError(f"{path} is damaged: some weights are not finite")
+    try:
+        return Checkpoint(
+            build_network(NetworkConfig(**header["config"]), tensors), header["features"], header["lineage"]
+        )
+    except (KeyError, TypeError, ValueError, RuntimeError, ZeroDivisionError) as error:
+        raise InputError(f"{path} is damaged: its weights do not match its configuration") from error
+
+
+def build_network(config: NetworkConfig, tensors: Mapping[str, Tensor]) -> Network:
+    """Without drawing initial weights, so the caller's random state is left alone."""
+    with torch.device("meta"):
+        network = Network(config)
+    network.load_state_dict(tensors, assign=True)
+    return network.eval()
+
+
+def _digest(tensors: Mapping[str, Tensor]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(tensors[name].reshape(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()

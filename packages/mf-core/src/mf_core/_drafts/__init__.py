@@ -1,0 +1,171 @@
+"""Drafts: cheap closed-form predictions of each cell, made without that cell's own value.
+
+They are fitted on a batch of standardised contexts (batch, rows, columns), NaN where missing.
+`own=True` says that the rows being predicted are the context itself, each to be left out in turn.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from .conditioning import Conditional, inputs_without, moments_of
+from .density import fit_density
+from .gaussian import Gaussian, factor_target, fit_gaussian, pairwise_correlation
+from .kernel import Points, fit_kernels, normalised
+from .lowrank import LowRank, fit_low_rank
+from .neighbours import Neighbours
+from .ranks import fit_normal_scores
+from .temporal import factored_target, stationary_target
+
+LINEAR = 5  # three Gaussians, a fourth on ranks (or on factors over time), and the low-rank draft
+COUNT = LINEAR + 9  # then four kernel drafts, four neighbour drafts and the density draft
+
+# Fixed mixes, by whether the columns are ordered: the least-squares weights on synthetic episodes,
+# smoothed across related drafts.
+_LINEAR_MIX = {False: (0.03, 0.1, 0.32, 0.25, 0.3), True: (0.03, 0.12, 0.22, 0.33, 0.3)}
+_MIX = {
+    False: (0.0, 0.0, 0.04, 0.03, 0.15, 0.03, 0.14, 0.06, 0.26, 0.02, 0.03, 0.0, 0.03, 0.21),
+    True: (0.02, 0.08, 0.12, 0.2, 0.22, 0.0, 0.02, 0.0, 0.01, 0.0, 0.0, 0.0, 0.23, 0.1),
+}
+
+
+@dataclass(frozen=True)
+class Drafts:
+    means: Tensor  # (batch, rows, columns, COUNT)
+    spreads: Tensor  # (batch, rows, columns, LINEAR + 2): then the neighbours' and the density's
+    neighbourhood: Tensor  # (batch, rows, columns, 3): two log distances, and the heaviest bump's weight
+    mean: Tensor  # (batch, rows, columns): the fixed mix
+    spread: Tensor  # (batch, rows, columns)
+
+
+class Drafter:
+    """Every draft, fitted on a context. `context` holds the drafts of the context's own cells."""
+
+    def __init__(self, values: Tensor, groups: Tensor, ordered: bool) -> None:
+        """Columns with the same entry in `groups` (batch, columns) are left out together."""
+        together = groups[:, :, None] == groups[:, None, :]
+        self.ordered = ordered
+        self.siblings = together if int(together.sum()) > groups.numel() else None
+        self.ranks = None if ordered else fit_normal_scores(values)
+        self.gaussians = _over_time(values) if self.ranks is None else _over_columns(values, self.ranks.forward(values))
+        self.low_rank = fit_low_rank(values)
+
+        linear = self._linear(values, own=True)
+        filled = torch.where(linear.inputs.isnan(), linear.on_inputs.mean, linear.inputs)
+        relevance = normalised((_squared_correlation(filled) + 0.08) * ~together)
+        outputs = torch.stack([values, values - linear.mean], -1)
+        self.kernels = fit_kernels(
+            linear.points, _by_column(outputs), _by_column(linear.spread**2), relevance.flatten(0, 1)
+        )
+        relevance = (relevance + self.kernels.relevance.view_as(relevance)) / 2
+        self.neighbours = Neighbours(filled, linear.doubt, outputs, relevance)
+        kernel = self._kernel(linear, own=True)
+        self.density = fit_density(values, kernel.mean(-1), _covariance(self.gaussians[2].moments))
+        self.context = self._finish(values, linear, kernel, own=True)
+
+    @property
+    def moments(self) -> Tensor:
+        """The rows' second moments, from which joint draws take their dependence."""
+        return self.gaussians[1].moments
+
+    def mix(self, means: Tensor) -> Tensor:
+        return means[..., :COUNT] @ torch.tensor(_MIX[self.ordered])
+
+    def predict(self, values: Tensor) -> Drafts:
+        """Draft rows that are not in the context."""
+        linear = self._linear(values, own=False)
+        return self._finish(values, linear, self._kernel(linear, own=False), own=False)
+
+    def _linear(self, values: Tensor, own: bool) -> "_Linear":
+        inputs = values if self.ranks is None else self.ranks.forward(values)
+        moments = []
+        models: list[Gaussian | LowRank] = [*self.gaussians[:-1], self.low_rank]
+        for model in models:
+            draft = model.predict(values, self.siblings, own)
+            moments.append((draft.mean, draft.variance))
+        on_inputs = self.gaussians[-1].predict(inputs, self.siblings, own)
+        last = on_inputs.mean, on_inputs.variance
+        moments.insert(-1, last if self.ranks is None else self.ranks.expectation(*last))
+        means = torch.stack([mean for mean, _ in moments], -1).clamp(-40, 40)
+        spreads = torch.stack([variance for _, variance in moments], -1).sqrt().clamp(max=10)
+        doubt = on_inputs.variance.clamp(max=4) * inputs.isnan()
+        points = Points(
+            inputs_without(inputs, on_inputs, self.siblings).flatten(0, 1).clamp(-8, 8),
+            doubt.repeat_interleave(values.shape[-1], 0),
+        )
+        mix = torch.tensor(_LINEAR_MIX[self.ordered])
+        return _Linear(means, spreads, means @ mix, spreads @ mix, inputs, on_inputs, doubt, points)
+
+    def _kernel(self, linear: "_Linear", own: bool) -> Tensor:
+        by_column = self.kernels.predict(linear.points, own).unflatten(0, (len(linear.mean), -1))
+        return linear.restore(by_column.transpose(1, 2))
+
+    def _finish(self, values: Tensor, linear: "_Linear", kernel: Tensor, own: bool) -> Drafts:
+        neighbours, spread, distances = self.neighbours.predict(linear.inputs, own).split([4, 1, 2], -1)
+        density, density_spread, heaviest = self.density.predict(values, self.siblings, own).split(1, -1)
+        means = torch.cat([linear.means, kernel, linear.restore(neighbours), density.clamp(-40, 40)], -1)
+        return Drafts(
+            means=means,
+            spreads=torch.cat([linear.spreads, spread, density_spread], -1),
+            neighbourhood=torch.cat([distances, heaviest], -1),
+            mean=self.mix(means),
+            spread=linear.spread,
+        )
+
+
+@dataclass(frozen=True)
+class _Linear:
+    """The linear drafts, and the filled rows that the local drafts measure distance on."""
+
+    means: Tensor
+    spreads: Tensor
+    mean: Tensor
+    spread: Tensor
+    inputs: Tensor
+    on_inputs: Conditional
+    doubt: Tensor
+    points: Points
+
+    def restore(self, outputs: Tensor) -> Tensor:
+        """Local drafts come in pairs: one of the value, one of the linear draft's residual."""
+        return outputs + self.mean[..., None] * torch.tensor([0.0, 1.0, 0.0, 1.0])
+
+
+def _over_columns(values: Tensor, scores: Tensor) -> list[Gaussian]:
+    columns = values.shape[-1]
+    coarse, fine = partial(factor_target, rank=2), partial(factor_target, rank=6, ridge=0.1)
+    strong = fit_gaussian(values, moments_of(coarse(pairwise_correlation(values))), coarse, 2 * columns, 3)
+    medium = fit_gaussian(values, strong.moments, fine, 0.5 * columns, 3)
+    weak = fit_gaussian(values, medium.moments, fine, 0.08 * columns, 6)
+    return [strong, medium, weak, fit_gaussian(scores, medium.moments, fine, 0.4 * columns, 4)]
+
+
+def _over_time(values: Tensor) -> list[Gaussian]:
+    _, rows, periods = values.shape
+    kernel = stationary_target(values)
+    strong = fit_gaussian(values, moments_of(kernel), lambda _: kernel, 20 * rows, 1)
+    medium = fit_gaussian(values, strong.moments, lambda _: kernel, 1.5 * periods, 3)
+    weak = fit_gaussian(values, medium.moments, lambda _: kernel, 0.25 * periods, 3)
+    return [
+        strong,
+        medium,
+        weak,
+        fit_gaussian(values, weak.moments, partial(factored_target, rows=rows), 4 * periods, 2),
+    ]
+
+
+def _covariance(moments: Tensor) -> Tensor:
+    covariance = moments[:, :-1, :-1] - moments[:, :-1, -1:] * moments[:, -1:, :-1]
+    return covariance + 1e-3 * torch.eye(covariance.shape[-1])
+
+
+def _squared_correlation(filled: Tensor) -> Tensor:
+    centred = filled - filled.mean(1, keepdim=True)
+    unit = centred / (centred.norm(dim=1, keepdim=True) + 1e-3)
+    return (unit.mT @ unit) ** 2
+
+
+def _by_column(cells: Tensor) -> Tensor:
+    return cells.transpose(1, 2).flatten(0, 1)

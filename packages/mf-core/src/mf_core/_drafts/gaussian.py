@@ -1,0 +1,64 @@
+"""The Gaussian draft: row moments fitted by EM and shrunk toward a structured target."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from .conditioning import Conditional, condition, expected_scatter, moments_of
+
+Target = Callable[[Tensor], Tensor]  # a covariance estimate to the covariance it is shrunk toward
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    moments: Tensor  # (batch, columns + 1, columns + 1)
+    share: float  # the weight of one context row in the moments
+
+    def predict(self, values: Tensor, siblings: Tensor | None, own: bool) -> Conditional:
+        return condition(values, self.moments, siblings, self.share if own else 0.0)
+
+
+def fit_gaussian(values: Tensor, start: Tensor, target: Target, strength: float, steps: int) -> Gaussian:
+    """EM from the moments `start`, with the target counting as `strength` rows."""
+    rows, moments = values.shape[1], start
+    for _ in range(steps):
+        scatter = expected_scatter(values, moments)
+        prior = moments_of(target(scatter[:, :-1, :-1] / rows))
+        moments = (scatter + strength * prior) / (rows + strength)
+    return Gaussian(moments, 1 / (rows + strength))
+
+
+def pairwise_correlation(values: Tensor) -> Tensor:
+    """A first estimate for standardised columns; it need not be positive definite."""
+    observed, known = (~values.isnan()).double(), values.nan_to_num().double()
+    correlation = (known.mT @ known / (observed.mT @ observed + 2)).clamp(-1, 1)
+    correlation.diagonal(0, -2, -1).fill_(1)
+    return correlation
+
+
+def factor_target(covariance: Tensor, rank: int, ridge: float = 0.0) -> Tensor:
+    """A few factors plus per-column noise, mixed with a share `ridge` of the identity."""
+    columns = covariance.shape[-1]
+    rank = max(1, min(rank, columns // 3))
+    total = covariance.diagonal(0, -2, -1).clamp(min=1e-2)
+    noise = total / 2
+    for _ in range(2):
+        root = noise.sqrt()
+        spikes = spikes_of(covariance / root[..., None] / root[..., None, :], rank, torch.ones(()))
+        shared = spikes * root[..., None] * root[..., None, :]
+        noise = (total - shared.diagonal(0, -2, -1)).clamp(min=0.02 * total)
+    return (1 - ridge) * (shared + noise.diag_embed()) + ridge * torch.eye(columns)
+
+
+def spikes_of(covariance: Tensor, rank: int, floor: Tensor) -> Tensor:
+    """The part of the leading `rank` eigenvalues above `floor`.
+
+    The floor rises to the first eigenvalue left out, so tied directions are treated alike.
+    """
+    strengths, directions = torch.linalg.eigh(covariance)
+    if rank < strengths.shape[-1]:
+        margin = (strengths - strengths[..., -rank - 1, None]) / strengths[..., -1:].clamp(min=1e-12)
+        strengths = floor + (strengths - floor) * (1e3 * margin).clamp(0, 1)
+    return directions * (strengths - floor).clamp(min=0)[..., None, :] @ directions.mT

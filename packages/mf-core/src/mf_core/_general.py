@@ -1,0 +1,145 @@
+"""The general expert: scaling, drafts and, unless it is the ablation, the network."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ._bars import Bars, standard_borders, student_logits
+from ._copula import correlate_gaps
+from ._distributions import Distribution, Patchwork
+from ._drafts import Drafter, Drafts
+from ._expert import Prediction
+from ._features import Featuriser
+from ._grid import Floats, Indices, Mask, MaskedGrid, cell_numbers
+from ._network import KEY_ROWS, Cells, Network
+from ._scaling import fit_scaling
+from ._windows import choose_context, chunks, column_windows
+
+KEPT_WINDOWS = 4  # a grid with more refits each window as it is needed, to bound memory
+DRAFT_BINS = 64
+DRAFT_SCALE = 0.92  # of the drafts' spread; gives 90% coverage on hidden synthetic cells
+
+
+@dataclass(frozen=True)
+class GeneralExpert:
+    network: Network | None
+
+    def refusal(self, grid: MaskedGrid) -> str | None:
+        return None
+
+    def fit(self, grid: MaskedGrid, device: torch.device, seed: int) -> "FittedGeneral":
+        network = self.network
+        if network is not None and network.borders.device != device:
+            network = copy.deepcopy(network).to(device)
+        return FittedGeneral(grid, network, seed)
+
+
+class FittedGeneral:
+    def __init__(self, grid: MaskedGrid, network: Network | None, seed: int) -> None:
+        self.scaling, self.network, self.ordered = fit_scaling(grid), network, grid.ordered
+        standard = self.scaling.forward(grid.values)
+        self.contexts = [
+            (columns, standard[:, columns][choose_context(standard[:, columns], seed)])
+            for columns in column_windows(standard, self.scaling.groups, grid.ordered)
+        ]
+        self.kept = list(self._fit_windows()) if len(self.contexts) <= KEPT_WINDOWS else None
+
+    def _fit_windows(self) -> Iterator["_Window"]:
+        for columns, context in self.contexts:
+            yield _Window(context, self.scaling.groups[columns], self.ordered, self.network)
+
+    def predict(self, rows: Floats, wanted: Mask) -> Prediction:
+        standard, numbers = self.scaling.forward(rows), cell_numbers(wanted)
+        offset, scale = (np.broadcast_to(part, rows.shape) for part in self.scaling.affine(rows))
+        pieces: list[tuple[Tensor, Distribution]] = []
+        dependence = []
+        for (columns, _), window in zip(self.contexts, self.kept or self._fit_windows(), strict=True):
+            for chunk, bars in window.predict(standard[:, columns], wanted[:, columns]):
+                block = np.ix_(chunk, columns)
+                cells, shift, factor = (
+                    torch.from_numpy(part[block][wanted[block]]) for part in (numbers, offset, scale)
+                )
+                pieces.append((cells, bars.rescaled(shift, factor)))
+            dependence.append((columns, window.drafter.moments))
+        correlate = partial(
+            correlate_gaps, dependence, np.isnan(standard), np.broadcast_to(self.scaling.scale < 0, rows.shape[1])
+        )
+        return Prediction(Patchwork(int(wanted.sum()), pieces), correlate)
+
+
+class _Window:
+    """The drafts and the network's keys, fitted on one standardised context."""
+
+    @torch.no_grad()
+    def __init__(self, context: Floats, groups: Indices, ordered: bool, network: Network | None) -> None:
+        self.network, self.ordered = network, ordered
+        self.known = {key: row for row, key in enumerate(_keys(context))}
+        arguments = _tensor(context), torch.from_numpy(groups)[None], ordered
+        if network is None:
+            self.drafter = Drafter(*arguments)
+            self.cells = _draft_cells(self.drafter.context)
+        else:
+            self.featuriser = Featuriser(*arguments)
+            self.drafter, self.cells = self.featuriser.drafter, self.featuriser.context
+            keys = self.cells.select(np.s_[:, :KEY_ROWS]).to(network.borders.device)
+            self.hidden, self.memory = network.encode(keys, ordered)
+
+    @torch.no_grad()
+    def predict(self, standard: Floats, wanted: Mask) -> list[tuple[Indices, Bars]]:
+        """Bars for chunks of the rows.
+
+        A row that is in the context keeps its leave-one-out drafts: as a query it would find itself.
+        """
+        asked, columns = np.flatnonzero(wanted.any(1)), standard.shape[1]
+        place = np.full(len(standard), -1)
+        place[asked] = [self.known.get(key, -1) for key in _keys(standard[asked])]
+        # Rows with as many gaps go together, because the drafts pad to a chunk's longest list.
+        new = asked[place[asked] < 0]
+        new = new[np.argsort(np.isnan(standard[new]).sum(1), kind="stable")]
+        results = [(rows, self._bars(self._inputs(standard[rows]), wanted[rows])) for rows in chunks(new, columns)]
+        for encoded, members in ((True, (place >= 0) & (place < KEY_ROWS)), (False, place >= KEY_ROWS)):
+            for rows in chunks(np.flatnonzero(members), columns):
+                index = slice(None), torch.from_numpy(place[rows])
+                hidden = self.hidden[index] if encoded and self.network is not None else None
+                results.append((rows, self._bars(self.cells.select(index), wanted[rows], hidden)))
+        return results
+
+    def _inputs(self, standard: Floats) -> Cells:
+        if self.network is None:
+            return _draft_cells(self.drafter.predict(_tensor(standard)))
+        return self.featuriser.predict(_tensor(standard))
+
+    def _bars(self, cells: Cells, wanted: Mask, hidden: Tensor | None = None) -> Bars:
+        selection = torch.from_numpy(wanted)[None]
+        if self.network is None:
+            return _student_bars(cells.select(selection))
+        cells = cells.to(self.network.borders.device)
+        if hidden is None:
+            hidden, _ = self.network.encode(cells, self.ordered, memory=self.memory)
+        return self.network.decode(hidden[selection], cells.select(selection))
+
+
+def _tensor(standard: Floats) -> Tensor:
+    return torch.from_numpy(standard).float()[None]
+
+
+def _keys(standard: Floats) -> list[bytes]:
+    """Equal for equal rows, whatever the bits of their NaNs and the signs of their zeros."""
+    return [row.tobytes() for row in np.where(np.isnan(standard), np.inf, standard + 0.0)]
+
+
+def _draft_cells(drafts: Drafts) -> Cells:
+    return Cells(drafts.mean, spread=drafts.spread)
+
+
+def _student_bars(cells: Cells) -> Bars:
+    assert cells.spread is not None
+    borders = standard_borders(DRAFT_BINS)
+    return Bars(
+        student_logits(borders).expand(len(cells.values), -1), borders, cells.values, DRAFT_SCALE * cells.spread
+    )

@@ -1,0 +1,83 @@
+"""What `model=` and `device=` mean."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import torch
+
+from . import _features, _ratings
+from ._checkpoint import load_checkpoint
+from ._errors import InputError
+from ._expert import Expert
+from ._general import GeneralExpert
+from ._plain import PlainExpert
+from ._published import holds_published, published_experts
+
+WEIGHTS = Path(__file__).with_name("weights")
+NAMES = ("compact", "impute", "recsys", "draft", "published")
+
+
+@dataclass(frozen=True)
+class Model:
+    """One expert, or a general expert and a specialist to be blended. `load_model` makes one."""
+
+    experts: dict[str, Expert]
+    in_sample: bool = False  # fit the blend on cells that the experts can see, as the paper does
+
+
+ModelSpec = str | os.PathLike[str] | Model
+
+
+def load_model(model: ModelSpec = "compact") -> Model:
+    """Load a model by name or from a checkpoint, to pass as `model=` many times."""
+    if isinstance(model, Model):
+        return model
+    if not isinstance(model, str | os.PathLike):
+        raise InputError(f"model must be a name, a path or a loaded model, got {type(model).__name__}")
+    if model == "draft":
+        return Model({"draft": GeneralExpert(None)})
+    if model == "compact":
+        return Model(
+            {name: _shipped(name) for name in ("impute", "recsys") if (WEIGHTS / f"{name}.safetensors").exists()}
+        )
+    if model in ("impute", "recsys"):
+        return Model({str(model): _shipped(str(model))})
+    if model == "published":
+        return Model(published_experts(None), in_sample=True)
+    path = Path(model)
+    if holds_published(path):
+        return Model(published_experts(path), in_sample=True)
+    if path.is_dir():
+        path /= "model.safetensors"
+    if not path.exists():
+        raise InputError(f"model {str(model)!r} is neither a checkpoint nor one of {', '.join(NAMES)}")
+    expert = _read_expert(path)
+    return Model({"recsys" if isinstance(expert, _ratings.RatingExpert) else "impute": expert})
+
+
+@cache
+def _shipped(name: str) -> Expert:
+    return _read_expert(WEIGHTS / f"{name}.safetensors")
+
+
+def _read_expert(path: Path) -> Expert:
+    checkpoint = load_checkpoint(path)
+    if checkpoint.features == _features.VERSION:
+        return GeneralExpert(checkpoint.network)
+    if checkpoint.features == _ratings.VERSION:
+        return _ratings.RatingExpert(checkpoint.network)
+    if checkpoint.features is None:
+        return PlainExpert(checkpoint.network)
+    raise InputError(f"{path} was trained on features {checkpoint.features!r}, which this release does not have")
+
+
+def resolve_device(device: str | torch.device) -> torch.device:
+    """Networks run on the device; the drafts always run on the CPU."""
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        return torch.zeros(1, device=device).cpu().to(device).device
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        raise InputError(f"device {device!r} is not available here; use 'auto' or 'cpu'") from error

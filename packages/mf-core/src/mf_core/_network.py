@@ -1,0 +1,192 @@
+"""The axial network of section 2.
+
+A network that reads drafts departs from the paper's in four ways. Features join each cell's
+embedding. Only observed cells and the border serve as keys, and down a column only those of the
+context's rows. Positions exist only along ordered columns. The bars are laid out around a
+predicted location and scale.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad, silu
+
+from ._attention import attend, rotate
+from ._bars import Bars, standard_borders, student_logits
+from ._config import NetworkConfig
+
+KEY_ROWS = 256  # context rows that a drafted network attends to, which keeps its cost linear in rows
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A network's inputs; the leading shape is (batch, rows, columns), or any selection of cells."""
+
+    values: Tensor  # NaN where missing
+    features: Tensor | None = None  # (…, features)
+    drafts: Tensor | None = None  # (…, drafts)
+    spread: Tensor | None = None  # the unit of the predicted shift and scale
+
+    def _parts(self) -> tuple[Tensor | None, ...]:
+        return self.features, self.drafts, self.spread
+
+    def select(self, index: Tensor | tuple[slice | Tensor, ...]) -> "Cells":
+        return Cells(self.values[index], *(None if part is None else part[index] for part in self._parts()))
+
+    def to(self, device: torch.device) -> "Cells":
+        return Cells(self.values.to(device), *(None if part is None else part.to(device) for part in self._parts()))
+
+
+@dataclass(frozen=True)
+class Keys:
+    """What one attention layer offers to its queries."""
+
+    key: Tensor  # (sequences, length, heads, size)
+    value: Tensor
+    visible: Tensor | None  # (sequences, length)
+
+
+Memory = list[Keys]  # each block's keys down the columns
+
+
+class Attention(nn.Module):
+    frequencies: Tensor
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.heads = config.heads
+        self.norm = nn.RMSNorm(config.width, config.norm_epsilon)
+        self.qkv = nn.Linear(config.width, 3 * config.width)
+        self.out = nn.Linear(config.width, config.width)
+        self.gain = nn.Parameter(torch.full((1,), 0.5))
+        pairs = int(config.width // config.heads * config.rotary_share) // 2
+        self.register_buffer("frequencies", config.rotary_base ** -(torch.arange(pairs) / pairs))
+
+    def forward(
+        self, tokens: Tensor, visible: Tensor | None, positions: Tensor | None, keys: Keys | None = None
+    ) -> tuple[Tensor, Keys]:
+        """One residual step on `tokens` (sequences, length, width).
+
+        They attend to `keys` if given, and otherwise to their own first `visible.shape[1]`.
+        """
+        query, key, value = self.qkv(self.norm(tokens)).unflatten(-1, (3, self.heads, -1)).unbind(2)
+        if positions is not None:
+            query, key = (rotate(part, positions, self.frequencies) for part in (query, key))
+        if keys is None:
+            length = None if visible is None else visible.shape[1]
+            keys = Keys(key[:, :length], value[:, :length], visible)
+        return tokens + self.gain * self.out(attend(query, keys.key, keys.value, keys.visible).flatten(2)), keys
+
+
+class FeedForward(nn.Module):
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.norm = nn.RMSNorm(config.width, config.norm_epsilon)
+        self.up = nn.Linear(config.width, 2 * config.hidden)
+        self.down = nn.Linear(config.hidden, config.width)
+        self.gain = nn.Parameter(torch.full((1,), 0.5))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        gate, value = self.up(self.norm(tokens)).chunk(2, -1)
+        step: Tensor = self.down(silu(gate) * value)
+        return tokens + self.gain * step
+
+
+@dataclass(frozen=True)
+class _Axis:
+    visible: Tensor | None
+    positions: Tensor | None
+
+
+class Block(nn.Module):
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.along_rows = Attention(config)
+        self.down_columns = Attention(config)
+        self.feed_forward = FeedForward(config)
+
+    def forward(self, grid: Tensor, along: _Axis, down: _Axis, keys: Keys | None) -> tuple[Tensor, Keys]:
+        batch, rows, columns, _ = grid.shape
+        grid, _ = self.along_rows(grid.flatten(0, 1), along.visible, along.positions)  # equation 2
+        grid = grid.unflatten(0, (batch, rows)).transpose(1, 2)
+        grid, keys = self.down_columns(grid.flatten(0, 1), down.visible, down.positions, keys)  # equation 3
+        return self.feed_forward(grid).unflatten(0, (batch, columns)).transpose(1, 2), keys  # equation 4
+
+
+class Network(nn.Module):
+    """Maps a grid of cells to a bar distribution for each of them."""
+
+    borders: Tensor
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.config = config
+        width, hidden = config.width, config.hidden
+        self.value = nn.Sequential(nn.Linear(1, width), nn.GELU(), nn.Linear(width, width))
+        self.mask_token = nn.Parameter(0.02 * torch.randn(width))
+        self.missingness = nn.Parameter(0.3 * torch.randn(2, width))
+        self.row_cls = nn.Parameter(0.3 * torch.randn(config.border, width))
+        self.column_cls = nn.Parameter(0.3 * torch.randn(config.border, width))
+        self.blocks = nn.ModuleList(Block(config) for _ in range(config.blocks))
+        head = nn.Linear(hidden, config.bins + (config.drafts + 2 if config.drafted else 0))
+        self.decoder = nn.Sequential(nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, hidden), nn.GELU(), head)
+        self.register_buffer("borders", standard_borders(config.bins))
+        if config.drafted:
+            self.features = nn.Sequential(nn.Linear(config.features, hidden), nn.GELU(), nn.Linear(hidden, width))
+            nn.init.zeros_(head.weight)
+            nn.init.zeros_(head.bias)
+
+    def forward(self, cells: Cells, wanted: Tensor, ordered: bool = False, context_rows: int | None = None) -> Bars:
+        """Bars for the cells where `wanted` (batch, rows, columns) is true."""
+        hidden, _ = self.encode(cells, ordered, context_rows)
+        return self.decode(hidden[wanted], cells.select(wanted))
+
+    def embed(self, cells: Cells) -> Tensor:
+        """Equation 1."""
+        missing = cells.values.isnan()[..., None]
+        observed = self.value(cells.values.nan_to_num()[..., None]) + self.missingness[0]
+        tokens = torch.where(missing, self.mask_token + self.missingness[1], observed)
+        return tokens + self.features(cells.features) if self.config.drafted else tokens
+
+    def encode(
+        self, cells: Cells, ordered: bool = False, context_rows: int | None = None, memory: Memory | None = None
+    ) -> tuple[Tensor, Memory]:
+        """Each cell's final token, and the keys that later rows may read.
+
+        In a drafted network the first `context_rows` rows are the context and the rest are queries.
+        Given `memory`, every row is a query against the context that left it.
+        """
+        batch, rows, columns = cells.values.shape
+        border = self.config.border
+        top = border if memory is None else 0
+        grid = torch.cat([self.row_cls.expand(batch, rows, -1, -1), self.embed(cells)], 2)
+        if memory is None:
+            above = self.column_cls[:, None] + pad(self.row_cls, (0, 0, 0, columns))
+            grid = torch.cat([above.expand(batch, -1, -1, -1), grid], 1)
+
+        def positions(length: int) -> Tensor:
+            return torch.arange(-border, length, device=grid.device).clamp(min=0)
+
+        if self.config.drafted:
+            visible = pad(~cells.values.isnan(), (border, 0, top, 0), value=True)
+            key_rows = top + min(KEY_ROWS, rows if context_rows is None else context_rows)
+            along = _Axis(visible.flatten(0, 1), positions(columns) if ordered else None)
+            down = _Axis(visible[:, :key_rows].mT.flatten(0, 1), None)
+        else:
+            along, down = _Axis(None, positions(columns)), _Axis(None, positions(rows))
+        kept = []
+        for depth, block in enumerate(self.blocks):
+            grid, keys = block(grid, along, down, None if memory is None else memory[depth])
+            kept.append(keys)
+        return grid[:, top:, border:], kept
+
+    def decode(self, hidden: Tensor, cells: Cells) -> Bars:
+        """Equation 5, for a flat selection of cells."""
+        outputs = self.decoder(hidden).float()
+        if cells.drafts is None or cells.spread is None:
+            return Bars(outputs, self.borders, outputs.new_zeros(len(outputs)), outputs.new_ones(len(outputs)))
+        logits, trust, shift, stretch = outputs.split([self.config.bins, self.config.drafts, 1, 1], -1)
+        location = ((2 * trust).softmax(-1) * cells.drafts).sum(-1) + shift[:, 0] * cells.spread
+        scale = cells.spread * stretch[:, 0].clamp(-6, 6).exp()
+        return Bars(logits + student_logits(self.borders), self.borders, location, scale)

@@ -1,0 +1,80 @@
+"""How a large grid is cut down: a bounded context of rows, and windows of columns.
+
+Both are chosen by content, so the order of rows and of unordered columns does not matter.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+
+from ._grid import Floats, Indices
+
+CONTEXT_ROWS = 2048
+CONTEXT_CELLS = 1 << 17
+WINDOW_COLUMNS = 128
+CHUNK_CELLS = 1 << 14  # query cells handled at a time
+
+
+def row_hashes(standard: Floats, seed: int) -> NDArray[np.uint64]:
+    """A pseudo-random number for each row, from the ranks of its cells alone."""
+    total = np.zeros(len(standard), np.uint64)
+    for column in standard.T:
+        observed = ~np.isnan(column)
+        ranks = np.zeros(len(column), np.uint64)
+        # Counted from the middle, and after rounding, so that no change of units alters them.
+        ranks[observed] = 1 + np.abs(2 * rankdata(column[observed].round(6)) - observed.sum() - 1)
+        total += _scramble(ranks + _scramble(ranks + np.uint64(seed % 2**63)).sum())
+    return _scramble(total)
+
+
+def choose_context(standard: Floats, seed: int) -> Indices:
+    """The context's rows, in a pseudo-random order. Rows with nothing observed are left out."""
+    observed = ~np.isnan(standard)
+    order = np.argsort(row_hashes(standard, seed), kind="stable")
+    order = order[observed[order].any(1)]
+    limit = min(CONTEXT_ROWS, CONTEXT_CELLS // standard.shape[1])
+    if len(order) <= limit:
+        return order
+    # A rarely observed column would otherwise be all but absent from the sample.
+    turn = np.where(observed[order], observed[order].cumsum(0), len(order)).min(1)
+    reserved = turn <= limit // (2 * standard.shape[1])
+    return order[np.sort(np.argsort(~reserved, kind="stable")[:limit])]
+
+
+def column_windows(standard: Floats, groups: Indices, ordered: bool) -> list[Indices]:
+    """Split the columns into windows that are completed apart from one another."""
+    columns = np.arange(standard.shape[1])
+    if ordered:
+        # Every n-th period, so that each window holds both early and late ones.
+        count = -(-len(columns) // WINDOW_COLUMNS)
+        return [columns[start::count] for start in range(count)]
+    if len(columns) > WINDOW_COLUMNS:
+        standard = standard[np.argsort(row_hashes(standard, 0), kind="stable")[:512]]
+    return _halve(np.nan_to_num(standard), columns, groups)
+
+
+def _halve(known: Floats, columns: Indices, groups: Indices) -> list[Indices]:
+    """Keep related columns together: split by how strongly each loads on the leading component."""
+    if len(columns) <= WINDOW_COLUMNS:
+        return [np.sort(columns)]
+    loading = np.abs(np.linalg.svd(known[:, columns], full_matrices=False)[2][0])
+    _, member = np.unique(groups[columns], return_inverse=True)
+    shared = (np.bincount(member, loading) / np.bincount(member))[member]
+    order = np.lexsort((member, shared))
+    # Cut between categories, unless one alone outgrows a window.
+    cuts = np.flatnonzero(np.diff(member[order])) + 1
+    cut = cuts[np.abs(cuts - len(columns) / 2).argmin()] if len(cuts) else len(columns) // 2
+    return [window for half in np.split(columns[order], [cut]) for window in _halve(known, half, groups)]
+
+
+def chunks(rows: Indices, columns: int) -> list[Indices]:
+    step = max(1, CHUNK_CELLS // columns)
+    return [rows[start : start + step] for start in range(0, len(rows), step)]
+
+
+def _scramble(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """The finaliser of SplitMix64."""
+    numbers = numbers + np.uint64(0x9E3779B97F4A7C15)
+    numbers = (numbers ^ (numbers >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    numbers = (numbers ^ (numbers >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return numbers ^ (numbers >> np.uint64(31))

@@ -1,0 +1,113 @@
+"""What a plugin offers, and the hooks through which it offers them.
+
+A plugin is a module named in the entry-point group `matrixformer`. Hooks only register things.
+`mf --help` imports every plugin, so keep heavy imports inside the hooks and commands.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+if TYPE_CHECKING:
+    import click
+    import pandas as pd
+    from numpy.random import Generator
+
+__all__ = ["Adapter", "Baseline", "Case", "Design", "Estimate", "Metric", "Settings", "hookimpl"]
+
+PROJECT = "matrixformer"
+hookimpl = pluggy.HookimplMarker(PROJECT)
+_hookspec = pluggy.HookspecMarker(PROJECT)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments that every entry point takes."""
+
+    model: Any = "compact"
+    device: str = "auto"
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Case:
+    """One hold-out, in the domain's own types. A method reads `given`, and only a metric reads `truth`."""
+
+    given: Any
+    truth: Any
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A method's answer to a case, with a 90% interval if it has one."""
+
+    values: Any
+    low: Any = None
+    high: Any = None
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """One kind of data, as a file holds it. Options are the user's `--set NAME=VALUE` pairs."""
+
+    domain: str
+    summary: str
+    recognise: Callable[[pd.DataFrame], float]  # from 0 to 1; the most confident adapter gets the file
+    complete: Callable[[pd.DataFrame, Mapping[str, str], Settings], pd.DataFrame]  # the frame, gaps filled
+    load: Callable[[pd.DataFrame, Mapping[str, str]], Any]  # the data that this domain's designs cut
+    predict: Callable[[Any, Settings], Estimate]  # MatrixFormer's answer to a case's `given`
+    options: Mapping[str, str] = field(default_factory=dict)  # each option's name and meaning
+
+
+@dataclass(frozen=True)
+class Design:
+    """A way to hide known cells."""
+
+    domain: str
+    name: str
+    cases: Callable[[Any, Generator], Iterable[Case]]
+    default: bool = True  # run when the user names no design
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`score` returns None where it does not apply, and raises on a missing prediction."""
+
+    domain: str
+    name: str
+    score: Callable[[Case, Estimate], float | None]
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What a user would run instead; `predict` takes a case's `given` and a seed."""
+
+    domain: str
+    name: str
+    predict: Callable[[Any, int], Estimate]
+
+
+class _Hooks:
+    @_hookspec
+    def mf_adapters(self) -> Iterable[Adapter]:
+        raise NotImplementedError
+
+    @_hookspec
+    def mf_designs(self) -> Iterable[Design]:
+        raise NotImplementedError
+
+    @_hookspec
+    def mf_metrics(self) -> Iterable[Metric]:
+        raise NotImplementedError
+
+    @_hookspec
+    def mf_baselines(self) -> Iterable[Baseline]:
+        raise NotImplementedError
+
+    @_hookspec
+    def mf_commands(self) -> Iterable[click.Command]:
+        raise NotImplementedError
