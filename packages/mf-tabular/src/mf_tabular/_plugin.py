@@ -1,0 +1,1 @@
+"""What mf-tabular registers with the `mf` program."""
