@@ -1,0 +1,1 @@
+"""Pre-training for MatrixFormer on synthetic matrices. Run it with `mf train`."""

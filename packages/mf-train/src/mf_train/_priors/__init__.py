@@ -1,0 +1,1 @@
+"""Seeded generators of synthetic data. No real data enters training."""
