@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint wheels release check-install
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -14,6 +14,15 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheels: .venv/installed
+	$(BIN)/python tools/build.py
+
+release: .venv/installed
+	$(BIN)/python tools/build.py --release
+
+check-install: wheels
+	PYTHON=$(PYTHON) tools/check_install.sh
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

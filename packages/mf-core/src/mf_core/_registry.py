@@ -25,11 +25,11 @@ KINDS: dict[str, type] = {
 
 
 class Registry:
-    def __init__(self, extra: Mapping[str, object] | None = None) -> None:
-        """The installed plugins, and any `extra` ones by name."""
+    def __init__(self, extra: Mapping[str, object] | None = None, installed: bool = True) -> None:
+        """Holds the installed plugins, unless told not to, and any `extra` ones by name."""
         self.broken: dict[str, str] = {}
         self._managers: dict[str, pluggy.PluginManager] = {}
-        for entry in sorted(entry_points(group=PROJECT), key=lambda entry: entry.name):
+        for entry in sorted(entry_points(group=PROJECT) if installed else [], key=lambda entry: entry.name):
             try:
                 self._register(entry.name, entry.load())
             except Exception as error:

@@ -1,0 +1,1 @@
+"""A MatrixFormer plugin for symmetric tables of distances, travel times or latencies."""

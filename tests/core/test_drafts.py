@@ -1,0 +1,135 @@
+"""The closed forms against plain loops that really leave things out."""
+
+import numpy as np
+import pytest
+import torch
+
+from mf_core._drafts import Drafter
+from mf_core._drafts.conditioning import condition, expected_scatter, inputs_without, moments_of
+from mf_core._drafts.density import FREEDOM, Density
+from mf_core._drafts.kernel import LENGTH, Points, fit_ridge
+from mf_core._grid import make_grid
+from mf_core._scaling import fit_scaling
+
+GROUPS = [np.arange(5), np.array([0, 1, 1, 1, 2])]
+
+
+def sample(seed=0, rows=12, rate=0.3):
+    rng = np.random.default_rng(seed)
+    root = rng.standard_normal((5, 5))
+    covariance = root @ root.T / 5 + 0.3 * np.eye(5)
+    values = rng.multivariate_normal(np.zeros(5), covariance, rows)
+    return np.where(rng.random(values.shape) < rate, np.nan, values), covariance
+
+
+def batch(array):
+    return torch.tensor(array)[None]
+
+
+def siblings(groups):
+    return None if len(set(groups)) == len(groups) else batch(groups[:, None] == groups)
+
+
+def regress(covariance, target, given, row):
+    slopes = np.linalg.solve(covariance[np.ix_(given, given)], covariance[given, target])
+    return slopes @ row[given], covariance[target, target] - slopes @ covariance[given, target]
+
+
+def others(row, groups, column):
+    """What a cell's draft may read: an observed cell's siblings are left out with it."""
+    return np.flatnonzero(~np.isnan(row) & (np.isnan(row[column]) | (groups != groups[column])))
+
+
+@pytest.mark.parametrize("groups", GROUPS)
+def test_each_cell_is_conditioned_on_the_rest_of_its_row(groups):
+    values, covariance = sample()
+    draft = condition(batch(values), moments_of(batch(covariance)), siblings(groups))
+    for (r, c), _ in np.ndenumerate(values):
+        expected = regress(covariance, c, others(values[r], groups, c), values[r])
+        assert (draft.mean[0, r, c], draft.variance[0, r, c]) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("groups", GROUPS)
+def test_a_context_row_is_taken_out_of_the_moments(groups):
+    rows = np.c_[sample(rate=0)[0], np.ones(12)]
+    moments = (rows.T @ rows + 3 * np.eye(6)) / 15
+    draft = condition(batch(rows[:, :5]), batch(moments), siblings(groups), share=1 / 15)
+    for (r, c), _ in np.ndenumerate(rows[:, :5]):
+        without = moments - np.outer(rows[r], rows[r]) / 15
+        expected = regress(without, c, [*others(rows[r, :5], groups, c), 5], rows[r])
+        assert (draft.mean[0, r, c], draft.variance[0, r, c]) == pytest.approx(expected, abs=1e-5)
+
+
+def test_em_recovers_a_covariance_from_rows_with_gaps():
+    values, covariance = sample(rows=8000)
+    moments = torch.eye(6).double()[None]
+    for _ in range(15):
+        moments = expected_scatter(batch(values), moments) / len(values)
+    np.testing.assert_allclose(moments[0, :5, :5], covariance, atol=0.08)
+
+
+@pytest.mark.parametrize("groups", GROUPS)
+def test_a_regressions_inputs_hold_nothing_of_its_target(groups):
+    values, covariance = sample()
+    values, moments = batch(values).float(), moments_of(batch(covariance))
+    inputs = inputs_without(values, condition(values, moments, siblings(groups)), siblings(groups))
+    for column in range(5):
+        blinded = values.masked_fill(batch(groups == groups[column]), torch.nan)
+        expected = torch.where(blinded.isnan(), condition(blinded, moments, None).mean, blinded)
+        read = ~values[0, :, column, None].isnan() & torch.tensor(groups != groups[column])
+        np.testing.assert_allclose(inputs[0, column][read], expected[0][read], atol=1e-5)
+
+
+def test_the_kernel_draft_equals_refitting_without_the_row():
+    inputs = sample(rate=0)[0]
+    outputs, relevance = np.sin(inputs[:, :1]), np.full(5, 0.2)
+    points = Points(batch(inputs), batch(np.zeros_like(inputs)))
+    _, left_out, _ = fit_ridge(points, batch(outputs), batch(np.full(12, 0.1)), batch(relevance))
+    kernel = np.exp(-np.sqrt((inputs[:, None] - inputs) ** 2 @ relevance + 1e-3) / LENGTH)
+    np.fill_diagonal(kernel, 1.1)
+    for row in range(12):
+        rest = np.delete(np.arange(12), row)
+        expected = kernel[row, rest] @ np.linalg.solve(kernel[np.ix_(rest, rest)], outputs[rest])
+        assert left_out[0, row].item() == pytest.approx(expected.item())
+
+
+@pytest.mark.parametrize("groups", GROUPS)
+def test_the_density_draft_is_a_mixture_of_the_other_rows_conditionals(groups):
+    values, shape = sample()
+    centres = np.nan_to_num(values)
+    density = Density(batch(centres).float(), batch(~np.isnan(values)), batch(shape))
+    means = density.predict(batch(values).float(), siblings(groups), own=True)[0, ..., 0]
+    for (r, c), _ in np.ndenumerate(values):
+        given = others(values[r], groups, c)
+        bumps = centres[~np.isnan(values[:, c]) & (np.arange(12) != r)]
+        unrelated = given[groups[given] != groups[c]]
+        offsets = (values[r] - bumps)[:, unrelated]
+        distance = np.sum(offsets @ np.linalg.inv(shape[np.ix_(unrelated, unrelated)]) * offsets, 1)
+        guesses = [bump[c] + regress(shape, c, given, values[r] - bump)[0] for bump in bumps]
+        expected = np.average(guesses, weights=(1 + distance / FREEDOM) ** (-(FREEDOM + len(unrelated)) / 2))
+        assert means[r, c] == pytest.approx(expected, abs=1e-4)
+
+
+def test_on_noise_no_draft_knows_its_own_cell():
+    rng = np.random.default_rng(0)
+    values = np.where(rng.random((200, 6)) < 0.3, np.nan, rng.standard_normal((200, 6)))
+    means = Drafter(batch(values).float(), batch(np.arange(6)), False).context.means[0].numpy()
+    seen = ~np.isnan(values)
+    assert np.abs(values[seen] @ means[seen] / np.sum(values[seen] ** 2)).max() < 0.2
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_batch_equals_its_members(ordered):
+    grids = torch.tensor(np.stack([sample(seed, rows=25)[0] for seed in range(3)])).float()
+    groups = torch.arange(5).expand(3, -1)
+    together = Drafter(grids, groups, ordered).context.means
+    singly = torch.cat([Drafter(grid[None], groups[:1], ordered).context.means for grid in grids])
+    np.testing.assert_allclose(together, singly, atol=1e-3)
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_scalings_are_invertible(ordered):
+    values = sample(rows=30)[0] * [1, -50, 1e-3, 7, 1] + 1000
+    scaling = fit_scaling(make_grid(values, ordered=ordered))
+    offset, scale = scaling.affine(values)
+    np.testing.assert_allclose(offset + scale * scaling.forward(values), values)
