@@ -1,0 +1,1 @@
+"""What mf-llmeval registers with the `mf` program."""
