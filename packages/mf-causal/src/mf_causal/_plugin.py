@@ -1,0 +1,1 @@
+"""What mf-causal registers with the `mf` program."""
