@@ -1,0 +1,4 @@
+VERSION = "ratings-1"
+
+
+class RatingExpert: ...

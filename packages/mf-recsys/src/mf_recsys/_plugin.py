@@ -1,0 +1,1 @@
+"""What mf-recsys registers with the `mf` program."""

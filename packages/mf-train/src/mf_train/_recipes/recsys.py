@@ -1,0 +1,2 @@
+def recsys():
+    raise NotImplementedError
