@@ -52,7 +52,11 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Adapter:
-    """One kind of data, as a file holds it. Options are the user's `--set NAME=VALUE` pairs."""
+    """One kind of data, as a file holds it. Options are the user's `--set NAME=VALUE` pairs.
+
+    With `stream`, `mf complete` takes files larger than memory. It is called once, on a bounded sample of the
+    rows, and returns a function that fills any chunk of rows with the sample's columns and dtypes.
+    """
 
     domain: str
     summary: str
@@ -61,6 +65,7 @@ class Adapter:
     load: Callable[[pd.DataFrame, Mapping[str, str]], Any]  # the data that this domain's designs cut
     predict: Callable[[Any, Settings], Estimate]  # MatrixFormer's answer to a case's `given`
     options: Mapping[str, str] = field(default_factory=dict)  # each option's name and meaning
+    stream: Callable[[pd.DataFrame, Mapping[str, str], Settings], Callable[[pd.DataFrame], pd.DataFrame]] | None = None
 
 
 @dataclass(frozen=True)
