@@ -29,7 +29,7 @@ class Checkpoint:
 
 def write_tensors(path: Path, kind: str, version: int, header: dict[str, Any], tensors: Mapping[str, Tensor]) -> None:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    metadata = {"kind": kind, "version": str(version), "header": json.dumps(header), "sha256": _digest(plain)}
+    metadata = {"kind": kind, "version": str(version), "header": json.dumps(header), "sha256": checksum(plain)}
     with atomic_path(path) as scratch:
         save_file(plain, scratch, metadata)
 
@@ -50,7 +50,7 @@ def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Any], d
         raise InputError(f"{path} is damaged: its header cannot be read") from error
     if stored > version:
         raise InputError(f"{path} has format version {stored} and this release reads up to {version}; upgrade it")
-    if metadata.get("sha256") != _digest(tensors):
+    if metadata.get("sha256") != checksum(tensors):
         raise InputError(f"{path} is damaged: its contents do not match their checksum")
     return header, tensors
 
@@ -66,25 +66,32 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
 
 def load_checkpoint(path: Path) -> Checkpoint:
     header, tensors = read_tensors(path, KIND, VERSION)
-    if not all(tensor.isfinite().all() for tensor in tensors.values()):
-        raise InputError(f"{path} is damaged: some weights are not finite")
     try:
-        return Checkpoint(
-            build_network(NetworkConfig(**header["config"]), tensors), header["features"], header["lineage"]
-        )
-    except (KeyError, TypeError, ValueError, RuntimeError, ZeroDivisionError) as error:
-        raise InputError(f"{path} is damaged: its weights do not match its configuration") from error
+        config, features, lineage = NetworkConfig(**header["config"]), header["features"], list(header["lineage"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged: its configuration cannot be read") from error
+    if config.drafted != (features is not None):
+        raise InputError(f"{path} is damaged: its features do not match its configuration")
+    return Checkpoint(build_network(config, tensors, path), features, lineage)
 
 
-def build_network(config: NetworkConfig, tensors: Mapping[str, Tensor]) -> Network:
+def build_network(config: NetworkConfig, tensors: Mapping[str, Tensor], source: Path) -> Network:
     """Without drawing initial weights, so the caller's random state is left alone."""
-    with torch.device("meta"):
-        network = Network(config)
-    network.load_state_dict(tensors, assign=True)
+    mismatch = InputError(f"{source} is damaged: its weights do not match its configuration")
+    if config.blocks > len(tensors):
+        raise mismatch
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise InputError(f"{source} is damaged: some weights are not finite")
+    try:
+        with torch.device("meta"):
+            network = Network(config)
+        network.load_state_dict({name: tensor.float() for name, tensor in tensors.items()}, assign=True)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise mismatch from error
     return network.eval()
 
 
-def _digest(tensors: Mapping[str, Tensor]) -> str:
+def checksum(tensors: Mapping[str, Tensor]) -> str:
     digest = hashlib.sha256()
     for name in sorted(tensors):
         digest.update(tensors[name].reshape(-1).view(torch.uint8).numpy().data)

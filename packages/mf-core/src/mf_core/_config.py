@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from ._errors import InputError
+
 
 @dataclass(frozen=True)
 class NetworkConfig:
@@ -18,6 +20,13 @@ class NetworkConfig:
     rotary_base: float = 1e4
     rotary_share: float = 0.5
     norm_epsilon: float = 1e-6
+
+    def __post_init__(self) -> None:
+        for name in ("width", "blocks", "heads", "hidden", "border", "bins"):
+            if not isinstance(size := getattr(self, name), int) or size < 1:
+                raise InputError(f"a network's {name} must be a positive integer, got {size!r}")
+        if self.width % self.heads:
+            raise InputError(f"{self.heads} heads do not divide a width of {self.width}")
 
     @classmethod
     def paper(cls) -> "NetworkConfig":

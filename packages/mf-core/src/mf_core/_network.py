@@ -15,6 +15,7 @@ from torch.nn.functional import pad, silu
 from ._attention import attend, rotate
 from ._bars import Bars, standard_borders, student_logits
 from ._config import NetworkConfig
+from ._execution import Execution
 
 KEY_ROWS = 256  # context rows that a drafted network attends to, which keeps its cost linear in rows
 
@@ -113,11 +114,19 @@ class Block(nn.Module):
         grid, keys = self.down_columns(grid.flatten(0, 1), down.visible, down.positions, keys)  # equation 3
         return self.feed_forward(grid).unflatten(0, (batch, columns)).transpose(1, 2), keys  # equation 4
 
+    def in_pieces(self, grid: Tensor, along: Tensor, down: Tensor, execution: Execution) -> Tensor:
+        """The same in micro-batches, where every cell is a key. `along` and `down` are positions."""
+        grid = execution.over_sequences(lambda rows: self.along_rows(rows, None, along)[0], grid)
+        return execution.over_sequences(
+            lambda columns: self.feed_forward(self.down_columns(columns, None, down)[0]), grid.transpose(1, 2)
+        ).transpose(1, 2)
+
 
 class Network(nn.Module):
     """Maps a grid of cells to a bar distribution for each of them."""
 
     borders: Tensor
+    execution = Execution()
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
@@ -155,8 +164,14 @@ class Network(nn.Module):
         """Each cell's final token, and the keys that later rows may read.
 
         In a drafted network the first `context_rows` rows are the context and the rest are queries.
-        Given `memory`, every row is a query against the context that left it.
+        Given `memory`, every row is a query against the context that left it. The paper's network leaves none.
         """
+        with self.execution.precision(cells.values.device):
+            return self._encode(cells, ordered, context_rows, memory)
+
+    def _encode(
+        self, cells: Cells, ordered: bool, context_rows: int | None, memory: Memory | None
+    ) -> tuple[Tensor, Memory]:
         batch, rows, columns = cells.values.shape
         border = self.config.border
         top = border if memory is None else 0
@@ -168,23 +183,27 @@ class Network(nn.Module):
         def positions(length: int) -> Tensor:
             return torch.arange(-border, length, device=grid.device).clamp(min=0)
 
-        if self.config.drafted:
-            visible = pad(~cells.values.isnan(), (border, 0, top, 0), value=True)
-            key_rows = top + min(KEY_ROWS, rows if context_rows is None else context_rows)
-            along = _Axis(visible.flatten(0, 1), positions(columns) if ordered else None)
-            down = _Axis(visible[:, :key_rows].mT.flatten(0, 1), None)
-        else:
-            along, down = _Axis(None, positions(columns)), _Axis(None, positions(rows))
+        if not self.config.drafted:
+            for block in self.blocks:
+                assert isinstance(block, Block)
+                grid = self.execution.call(block.in_pieces, grid, positions(columns), positions(rows), self.execution)
+            return grid[:, top:, border:], []
+
+        visible = pad(~cells.values.isnan(), (border, 0, top, 0), value=True)
+        key_rows = top + min(KEY_ROWS, rows if context_rows is None else context_rows)
+        along = _Axis(visible.flatten(0, 1), positions(columns) if ordered else None)
+        down = _Axis(visible[:, :key_rows].mT.flatten(0, 1), None)
         kept = []
         for depth, block in enumerate(self.blocks):
             grid, keys = block(grid, along, down, None if memory is None else memory[depth])
             kept.append(keys)
         return grid[:, top:, border:], kept
 
-    def decode(self, hidden: Tensor, cells: Cells) -> Bars:
-        """Equation 5, for a flat selection of cells."""
-        outputs = self.decoder(hidden).float()
-        if cells.drafts is None or cells.spread is None:
+    def decode(self, hidden: Tensor, cells: Cells | None = None) -> Bars:
+        """Equation 5, for a flat selection of cells. Only a network that reads drafts needs `cells`."""
+        with self.execution.precision(hidden.device):
+            outputs = self.decoder(hidden).float()
+        if cells is None or cells.drafts is None or cells.spread is None:
             return Bars(outputs, self.borders, outputs.new_zeros(len(outputs)), outputs.new_ones(len(outputs)))
         logits, trust, shift, stretch = outputs.split([self.config.bins, self.config.drafts, 1, 1], -1)
         location = ((2 * trust).softmax(-1) * cells.drafts).sum(-1) + shift[:, 0] * cells.spread
