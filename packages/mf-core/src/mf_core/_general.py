@@ -17,6 +17,7 @@ from ._expert import Prediction
 from ._features import Featuriser
 from ._grid import Floats, Indices, Mask, MaskedGrid, cell_numbers
 from ._network import KEY_ROWS, Cells, Network
+from ._progress import track
 from ._scaling import fit_scaling
 from ._windows import choose_context, chunks, column_windows
 
@@ -50,7 +51,7 @@ class FittedGeneral:
         self.kept = list(self._fit_windows()) if len(self.contexts) <= KEPT_WINDOWS else None
 
     def _fit_windows(self) -> Iterator["_Window"]:
-        for columns, context in self.contexts:
+        for columns, context in track(self.contexts, "windows of columns"):
             yield _Window(context, self.scaling.groups[columns], self.ordered, self.network)
 
     def predict(self, rows: Floats, wanted: Mask) -> Prediction:
@@ -101,7 +102,10 @@ class _Window:
         # Rows with as many gaps go together, because the drafts pad to a chunk's longest list.
         new = asked[place[asked] < 0]
         new = new[np.argsort(np.isnan(standard[new]).sum(1), kind="stable")]
-        results = [(rows, self._bars(self._inputs(standard[rows]), wanted[rows])) for rows in chunks(new, columns)]
+        results = [
+            (rows, self._bars(self._inputs(standard[rows]), wanted[rows]))
+            for rows in track(chunks(new, columns), "chunks of rows")
+        ]
         for encoded, members in ((True, (place >= 0) & (place < KEY_ROWS)), (False, place >= KEY_ROWS)):
             for rows in chunks(np.flatnonzero(members), columns):
                 index = slice(None), torch.from_numpy(place[rows])

@@ -1,12 +1,14 @@
-"""Progress on standard error, shown only on a terminal and only once work has proved slow."""
+"""Progress on standard error, shown only to a person and only once work has proved slow."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 T = TypeVar("T")
 
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
-    yield from tqdm(items, description, total, leave=False, delay=2, disable=None)
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    yield from tqdm(items, description, total, leave=False, delay=2) if watched else items
