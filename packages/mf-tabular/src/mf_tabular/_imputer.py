@@ -1,27 +1,199 @@
 """The scikit-learn transformer."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
+import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mf_core import Context
+from mf_core import InputError, load_model
+from mf_core._context import check_seed
+from mf_core._grid import Floats
+from mf_core._models import resolve_device
+from mf_core._progress import track
+from mf_core.plugins import Settings
+
+from . import _stored
+from ._columns import Passed
+from ._containers import as_frame, is_from, like
+from ._dask import lazy_on_dask
+from ._draws import draw, read_shifts
+from ._engine import Engine
+from ._schema import Rules, Schema
 
 
 class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """Fill each gap with its predictive mean."""
+    """Fill the gaps in a table of numbers, booleans, labels and dates.
 
-    def __init__(self, model: Any = "compact", device: str = "auto", random_state: int = 0) -> None:
+    It takes an array, a pandas frame or a Polars frame, and answers in kind, with the same labels
+    and dtypes. Parameters name a column by its label or its position.
+
+    Parameters
+    ----------
+    model : str, path or loaded model
+        As for `mf_core.complete`.
+    device : str
+        Where the network runs.
+    random_state : int, RandomState or None
+        Picks the context of a large table, and seeds `sample`.
+    categorical : list of columns
+        Columns to treat as labels whatever they look like, such as numeric codes.
+    passthrough : list of columns
+        Columns to neither use nor fill.
+    bounds : dict of column to (low, high)
+        Limits on the fills; None leaves a side open. Otherwise a column with no negative cell gets none.
+    missing_values : marker, list of markers, or dict of column to either
+        What counts as a gap besides NaN, None, `pd.NA` and `pd.NaT`.
+    add_indicator : bool
+        Whether `transform` appends a missingness flag for each column that had gaps at `fit`.
+
+    Attributes
+    ----------
+    passed_through_ : list
+        The columns that are neither used nor filled: identifiers, free text, and `passthrough`.
+    n_features_in_, feature_names_in_
+        As everywhere in scikit-learn.
+    """
+
+    __module__ = "mf_tabular"  # pickles name the class by its public path
+
+    def __init__(
+        self,
+        model: Any = "compact",
+        device: str = "auto",
+        random_state: Any = 0,
+        *,
+        categorical: Any = None,
+        passthrough: Any = None,
+        bounds: Any = None,
+        missing_values: Any = None,
+        add_indicator: bool = False,
+    ) -> None:
         self.model, self.device, self.random_state = model, device, random_state
+        self.categorical, self.passthrough, self.bounds = categorical, passthrough, bounds
+        self.missing_values, self.add_indicator = missing_values, add_indicator
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.context_ = Context(X, model=self.model, device=self.device, seed=self.random_state)
+        """Make the rows of `X` the context that `transform` reads. `y` is ignored."""
+        self._prepare(X)._engine.fit()
         return self
 
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """`fit`, then `transform`; but the model does not run until there is a gap to fill."""
+        return self._prepare(X)._transform(X)
+
     def transform(self, X: Any) -> Any:
-        check_is_fitted(self)
-        return self.context_.complete(X).values
+        """Fill each gap with its predictive mean, or its likeliest label.
+
+        No row's answer depends on the other rows of `X`. A Dask DataFrame gives a lazy one.
+        """
+        return self._transform(X)
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Any, Any]:
+        """Two tables that hold each cell between them with probability `level`.
+
+        A gap among labels without an order has no interval and stays a gap; see `predict_probabilities`.
+        """
+        frame, codes = self._read(X)
+        low, high = (like(X, self._schema.write(frame, codes, end)) for end in self._engine.interval(codes, level))
+        return low, high
+
+    def predict_probabilities(self, X: Any) -> dict[Any, Any]:
+        """For each column of labels or booleans, a frame with a row of class probabilities for each row of `X`."""
+        frame, codes = self._read(X)
+        result = {}
+        for index, chances in self._engine.probabilities(codes).items():
+            table = pd.DataFrame(chances, frame.index, list(self._engine.labels[index].levels))
+            result[self._schema.names[index]] = (
+                like(X[:, :0], table.rename(columns=str)) if is_from(X, "polars") else table
+            )
+        return result
+
+    def sample(self, X: Any, count: int = 5, *, shift: Mapping[Any, Any] | None = None, seed: int | None = None) -> Any:
+        """Draw `count` completed tables for multiple imputation: a list of frames, or one stacked array.
+
+        Each is drawn from its own fit to half of the context, with a row's gaps drawn jointly.
+        `shift` adds an amount to the draws of a column, or log odds to some of its levels:
+        `{"income": -5000, "smokes": {True: 1.0}}`. `seed` overrides `random_state`.
+        """
+        frame, codes = self._read(X)
+        if not isinstance(count, int | np.integer) or count < 1:
+            raise InputError(f"count must be a positive integer, got {count!r}")
+        shifts = read_shifts(self._schema, shift)
+        rng = np.random.default_rng(self._engine.settings.seed if seed is None else check_seed(seed))
+        draws = (draw(self._engine, codes, shifts, own) for own in track(rng.spawn(count), "imputations"))
+        tables = [like(X, self._schema.write(frame, codes, drawn)) for drawn in draws]
+        return np.stack(tables) if isinstance(tables[0], np.ndarray) else tables
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        names = super().get_feature_names_out(input_features)
+        return np.array([*names, *(_flag_name(names[index]) for index in self._flagged)], dtype=object)
+
+    def _prepare(self, X: Any) -> Self:
+        frame, seed = as_frame(X), self.random_state
+        if frame.empty:
+            unit = "sample" if frame.shape[1] else "feature"
+            raise InputError(f"the table has 0 {unit}(s) (shape={frame.shape}) while a minimum of 1 is required.")
+        if seed is None or isinstance(seed, np.random.RandomState):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        load_model(self.model), resolve_device(self.device)  # a mistake in either shows now, not at the first gap
+        schema = Schema.infer(frame, Rules(self.categorical, self.passthrough, self.bounds, self.missing_values))
+        codes = schema.read(frame)
+        if np.isnan(codes).all():
+            raise InputError("every cell is missing; at least one must be observed")
+        settings = Settings(_stored.findable(self.model), str(self.device), check_seed(seed))
+        self._check_columns(frame, reset=True)
+        self._schema, self._engine = schema, Engine(schema.columns, codes, settings)
+        self._flagged: list[int] = np.flatnonzero(np.isnan(codes).any(0)).tolist() if self.add_indicator else []
+        self.passed_through_ = [n for n, c in zip(schema.names, schema.columns, strict=True) if isinstance(c, Passed)]
+        return self
+
+    def _transform(self, X: Any) -> Any:
+        frame, codes = self._read(X)
+        filled = self._schema.write(frame, codes, self._engine.point(codes))
+        for index in self._flagged:
+            filled.insert(filled.shape[1], _flag_name(frame.columns[index]), np.isnan(codes[:, index]), True)
+        return like(X, filled)
+
+    def _read(self, X: Any) -> tuple[pd.DataFrame, Floats]:
         check_is_fitted(self)
-        return self.context_.complete(X).interval(level)
+        frame = as_frame(X)
+        self._check_columns(frame, reset=False)
+        return frame, self._schema.read(frame)
+
+    def _check_columns(self, frame: pd.DataFrame, reset: bool) -> None:
+        try:
+            validate_data(self, frame, reset=reset, skip_check_array=True)
+        except (TypeError, ValueError) as error:
+            raise InputError(str(error)) from error
+        # scikit-learn compares only names that are text.
+        names = frame.columns.tolist()
+        if not reset and names != self._schema.names and set(names) == set(self._schema.names):
+            raise InputError(f"the columns must be in the order that they had at fit: {self._schema.names}")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return _stored.store(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(_stored.restore(state))
+
+
+MatrixFormerImputer.transform = lazy_on_dask(MatrixFormerImputer.transform)  # type: ignore[method-assign,assignment]
+
+
+def _flag_name(name: Any) -> str:
+    return f"missingindicator_{name}"

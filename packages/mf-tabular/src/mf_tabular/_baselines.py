@@ -1,0 +1,113 @@
+"""The imputers that a user would run instead. Numbers are standardised, and labels are one-hot."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer, KNNImputer
+
+from mf_core._grid import Floats
+from mf_core.plugins import Estimate
+
+from ._columns import Labels
+from ._designs import Table
+
+FOREST_ROUNDS = 4
+MOST_PREDICTORS = 40  # of each iterative regression
+
+
+class _Encoding:
+    """Between codes and a matrix of centred columns."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        observed = [codes[~np.isnan(codes)] for codes in table.codes.T]
+        self.levels = {i: np.unique(observed[i]) for i, c in enumerate(table.columns) if isinstance(c, Labels)}
+        self.centres = [self._raw(i, codes).mean(0) if len(codes) else np.zeros(1) for i, codes in enumerate(observed)]
+        self.scales = [1.0 if i in self.levels or not len(c) else c.std() or 1.0 for i, c in enumerate(observed)]
+
+    def block(self, index: int, codes: Floats) -> Floats:
+        centred = (self._raw(index, codes) - self.centres[index]) / self.scales[index]
+        return np.where(np.isnan(codes[:, None]), np.nan, centred)
+
+    def forward(self) -> list[Floats]:
+        return [self.block(index, codes) for index, codes in enumerate(self.table.codes.T)]
+
+    def backward(self, matrix: Floats) -> Floats:
+        filled, cuts = [], np.cumsum([len(centre) for centre in self.centres])[:-1]
+        for index, block in enumerate(np.split(matrix, cuts, axis=1)):
+            raw = block * self.scales[index] + self.centres[index]
+            filled.append(self.levels[index][raw.argmax(1)] if len(self.levels.get(index, ())) else raw[:, 0])
+        return np.where(np.isnan(self.table.codes), np.column_stack(filled), self.table.codes)
+
+    def _raw(self, index: int, codes: Floats) -> Floats:
+        return codes[:, None] == self.levels[index] if len(self.levels.get(index, ())) else codes[:, None]
+
+
+def _numeric(impute: Callable[[Floats, int], Floats], table: Table, seed: int) -> Estimate:
+    encoding = _Encoding(table)
+    return Estimate(encoding.backward(impute(np.hstack(encoding.forward()), seed)))
+
+
+def _mean(matrix: Floats, seed: int) -> Floats:
+    return np.nan_to_num(matrix)
+
+
+def _neighbours(matrix: Floats, seed: int) -> Floats:
+    return KNNImputer(keep_empty_features=True).fit_transform(matrix)
+
+
+def _iterative(matrix: Floats, seed: int) -> Floats:
+    nearest = MOST_PREDICTORS if matrix.shape[1] > MOST_PREDICTORS else None
+    imputer = IterativeImputer(n_nearest_features=nearest, keep_empty_features=True, random_state=seed)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return imputer.fit_transform(matrix)
+
+
+def _soft_impute(matrix: Floats, seed: int) -> Floats:
+    """Mazumder, Hastie and Tibshirani (2010), with the penalty chosen on a tenth of the observed cells."""
+    held = ~np.isnan(matrix) & (np.random.default_rng(seed).random(matrix.shape) < 0.1)
+    training, fit, path = np.where(held, np.nan, matrix), np.zeros(matrix.shape), []
+    for penalty in np.linalg.norm(np.nan_to_num(training), 2) * np.geomspace(0.9, 0.01, 10):
+        fit = _shrink(training, fit, penalty, 15)
+        path.append((np.sum((fit - matrix)[held] ** 2), penalty, fit))
+    _, penalty, fit = min(path, key=lambda step: step[0])
+    return _shrink(matrix, fit, penalty, 40)
+
+
+def _shrink(matrix: Floats, fit: Floats, penalty: float, rounds: int) -> Floats:
+    for _ in range(rounds):
+        left, values, right = np.linalg.svd(np.where(np.isnan(matrix), fit, matrix), full_matrices=False)
+        fit = left * np.maximum(values - penalty, 0) @ right
+    return fit
+
+
+def forest(table: Table, seed: int) -> Estimate:
+    """MissForest (Stekhoven and Bühlmann, 2012) with extra trees: a classifier for labels, a regressor for numbers."""
+    encoding, missing = _Encoding(table), np.isnan(table.codes)
+    blocks = [np.nan_to_num(block) for block in encoding.forward()]
+    filled = encoding.backward(np.hstack(blocks))
+    targets = [i for i in np.argsort(missing.sum(0), kind="stable") if 0 < missing[:, i].sum() < len(missing)]
+    for index in targets * FOREST_ROUNDS if len(blocks) > 1 else []:
+        gaps, inputs = missing[:, index], np.hstack(blocks[:index] + blocks[index + 1 :])
+        trees = ExtraTreesClassifier if index in encoding.levels else ExtraTreesRegressor
+        model = trees(
+            50, max_features=min(0.5, MOST_PREDICTORS / inputs.shape[1]), min_samples_leaf=2, random_state=seed
+        )
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of many classes in few rows
+            filled[gaps, index] = model.fit(inputs[~gaps], filled[~gaps, index]).predict(inputs[gaps])
+        blocks[index] = encoding.block(index, filled[:, index])
+    return Estimate(filled)
+
+
+BASELINES: dict[str, Callable[[Table, int], Estimate]] = {
+    "mean": partial(_numeric, _mean),
+    "knn": partial(_numeric, _neighbours),
+    "iterative": partial(_numeric, _iterative),
+    "forest": forest,
+    "softimpute": partial(_numeric, _soft_impute),
+}

@@ -1,0 +1,176 @@
+"""The kinds of column. Each turns its cells into one float a cell, their codes, and back.
+
+A gap's code is NaN. Only gaps are ever written, so observed cells come back untouched.
+"""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from mf_core import InputError
+from mf_core._grid import Floats, Mask
+
+UNSEEN = -1.0  # the code of a label that the fit never met
+_SECOND = pd.Timedelta(seconds=1).as_unit("s")
+_EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
+
+
+@dataclass(frozen=True)
+class Passed:
+    """Neither used nor filled."""
+
+    reason: str
+
+    def read(self, cells: pd.Series) -> Floats:
+        return np.where(cells.isna(), np.nan, 0.0)
+
+    def write(self, cells: pd.Series, gaps: Mask, codes: Floats) -> pd.Series:
+        return cells
+
+
+@dataclass(frozen=True)
+class Numbers:
+    low: float = -np.inf
+    high: float = np.inf
+    whole: bool = False  # matters for objects and text; a numeric dtype speaks for itself
+
+    def read(self, cells: pd.Series) -> Floats:
+        try:
+            codes: Floats = cells.to_numpy(np.float64, na_value=np.nan)
+        except (TypeError, ValueError, OverflowError):
+            codes = pd.to_numeric(cells.astype(str), errors="coerce").to_numpy(np.float64, na_value=np.nan)
+            _refuse(cells, np.isnan(codes) & cells.notna().to_numpy(), "not a number; if it marks a gap, declare it")
+        _refuse(cells, np.isinf(codes), "which is infinite; use NaN for missing")
+        return codes
+
+    def write(self, cells: pd.Series, gaps: Mask, codes: Floats) -> pd.Series:
+        kind = cells.dtype.kind
+        if kind == "f":
+            return _put(cells, gaps, codes.clip(self.low, self.high))
+        if kind in "iu" or self.whole:
+            limits = np.iinfo(getattr(cells.dtype, "numpy_dtype", cells.dtype) if kind in "iu" else np.int64)
+            low, high = max(np.ceil(self.low), limits.min), min(np.floor(self.high), limits.max)
+            rounded = codes.round().clip(low, high)
+            values: list[Any] = [min(int(code), limits.max) for code in rounded]
+        else:
+            values = codes.clip(self.low, self.high).tolist()
+        held = infer_dtype(cells)
+        if held == "string":
+            values = list(map(str, values))
+        elif held == "decimal":
+            places = -min((int(cell.as_tuple().exponent) for cell in cells.dropna()), default=0)
+            values = [Decimal(f"{value:.{max(places, 0)}f}") for value in values]
+        return _put(cells if kind in "iuO" else cells.astype(object), gaps, values)
+
+
+@dataclass(frozen=True)
+class Times:
+    """Dates, as seconds since 1970, or durations."""
+
+    duration: bool
+    step: str = "us"  # fills are rounded to this, as the observed cells were
+    low: float = -np.inf
+    high: float = np.inf
+
+    def read(self, cells: pd.Series) -> Floats:
+        if cells.isna().all():
+            return np.full(len(cells), np.nan)
+        spans = pd.to_timedelta(cells, errors="coerce") if self.duration else _since_epoch(cells)
+        codes: Floats = (spans / _SECOND).to_numpy(np.float64, na_value=np.nan)
+        unread = np.isnan(codes) | (cells.dtype.kind in "biuf")
+        _refuse(cells, unread & cells.notna().to_numpy(), f"not a {'duration' if self.duration else 'date'}")
+        return codes
+
+    def write(self, cells: pd.Series, gaps: Mask, codes: Floats) -> pd.Series:
+        # Python's dates span the years 1 to 9999, and nanoseconds 1678 to 2261.
+        reach = (-9.2e9, 9.2e9) if "[ns" in str(cells.dtype) else (-6.2e10, 2.534e11)
+        micros = (codes.clip(self.low, self.high).clip(*reach) * 1e6).round().astype(np.int64)
+        if self.duration:
+            values = pd.TimedeltaIndex(micros.view("m8[us]")).round(self.step)
+        else:
+            zone = _zone(cells)
+            clock = pd.DatetimeIndex(micros.view("M8[us]"), tz="UTC").tz_convert(zone).tz_localize(None)
+            values = clock.round(self.step).tz_localize(zone, np.ones(len(clock), bool), "shift_forward")
+        if cells.dtype.kind not in "mMO":  # a column of nothing but gaps arrives as floats
+            cells = pd.Series(index=cells.index, dtype=values.dtype, name=cells.name)
+        held = infer_dtype(cells)
+        return _put(cells, gaps, values.date if held == "date" else values.astype(str) if held == "string" else values)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A code is a position in `levels`: their own order if they have one, else the commonest first."""
+
+    levels: tuple[Any, ...]
+    counts: tuple[int, ...]
+    ordered: bool
+    common: int  # how many have an indicator to themselves; the rest share one
+
+    def read(self, cells: pd.Series) -> Floats:
+        found, uniques = pd.factorize(cells)
+        positions = {level: code for code, level in enumerate(self.levels)}
+        return np.array([*(positions.get(level, UNSEEN) for level in uniques), np.nan])[found]
+
+    def write(self, cells: pd.Series, gaps: Mask, codes: Floats) -> pd.Series:
+        values = [self.levels[int(code)] for code in codes]
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            if absent := [level for level in self.levels if level not in cells.cat.categories]:
+                others = [level for level in cells.cat.categories if level not in self.levels]
+                order = [*self.levels, *others] if self.ordered else [*cells.cat.categories, *absent]
+                cells = cells.cat.set_categories(order)
+        elif cells.dtype.kind in "mM" and cells.isna().all():
+            cells = pd.Series(None, cells.index, object, cells.name)
+        elif cells.dtype.kind in "iuf" and not all(isinstance(v, Real) and not isinstance(v, bool) for v in values):
+            cells = cells.astype(object)
+        return _put(cells, gaps, values)
+
+    @property
+    def width(self) -> int:
+        """How many columns the core sees."""
+        return 1 if self.ordered or len(self.levels) <= 2 else min(len(self.levels), self.common + 1)
+
+    def indicators(self, codes: Floats) -> Floats:
+        unknown = np.isnan(codes) | (codes == UNSEEN)
+        block = codes[:, None] if self.width == 1 else codes.clip(max=self.common)[:, None] == np.arange(self.width)
+        return np.where(unknown[:, None], np.nan, block)
+
+
+Column = Passed | Numbers | Times | Labels
+KINDS: dict[str, type[Column]] = {"passed": Passed, "numbers": Numbers, "times": Times, "labels": Labels}
+
+
+def _since_epoch(cells: pd.Series) -> pd.Series:
+    dates = pd.to_datetime(
+        cells.astype(object) if isinstance(cells.dtype, pd.ArrowDtype) else cells, "coerce", utc=True
+    )
+    return dates - _EPOCH
+
+
+def _zone(cells: pd.Series) -> Any:
+    typed = getattr(cells.dtype, "pyarrow_dtype", cells.dtype)
+    return getattr(typed, "tz", None) or getattr(next(iter(cells.dropna()), None), "tzinfo", None)
+
+
+def _put(cells: pd.Series, gaps: Mask, values: Any) -> pd.Series:
+    if isinstance(cells.dtype, pd.SparseDtype):
+        return _put(cells.sparse.to_dense(), gaps, values).astype(cells.dtype)
+    filled = cells.array.copy()
+    filled[gaps] = pd.Series(values).astype(cells.dtype).array if cells.dtype.kind in "fmM" else _typed(values, cells)
+    return pd.Series(filled, cells.index, cells.dtype, cells.name, copy=False)
+
+
+def _typed(values: Any, cells: pd.Series) -> Any:
+    return pd.Series(list(values), dtype=cells.dtype).array
+
+
+def _refuse(cells: pd.Series, wrong: Mask, reason: str) -> None:
+    if wrong.any():
+        first = cells[wrong].iloc[:1]
+        raise InputError(
+            f"row {first.index.tolist()[0]!r}, column {cells.name!r} holds {first.tolist()[0]!r}, {reason}"
+        )

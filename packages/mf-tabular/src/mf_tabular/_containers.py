@@ -1,0 +1,58 @@
+"""Arrays and Polars frames as pandas frames, and back."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mf_core import InputError
+from mf_core._grid import _as_array
+
+
+def is_from(table: Any, module: str, name: str = "DataFrame") -> bool:
+    """Without importing a library that the caller has not."""
+    return isinstance(table, getattr(sys.modules.get(module), name, ()))
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    if isinstance(table, pd.DataFrame):
+        return table
+    if is_from(table, "polars"):
+        # Without Arrow's own types, integers with gaps would become floats.
+        return pd.DataFrame({c.name: c.to_pandas(use_pyarrow_extension_array=c.dtype.is_integer()) for c in table})
+    if is_from(table, "polars", "LazyFrame"):
+        raise InputError("a Polars LazyFrame holds no data yet; call collect() first")
+    if is_from(table, "dask.dataframe"):
+        raise InputError("only transform takes a Dask frame; pass a sample, such as frame.sample(frac=0.01).compute()")
+    cells = _as_array(table)
+    if cells.dtype.kind in "US":  # a list that mixes text and numbers must not become all text
+        cells = np.asarray(table, dtype=object)
+    if cells.ndim != 2:
+        hint = ". Reshape your data: reshape(1, -1) for one row, reshape(-1, 1) for one column" * (cells.ndim == 1)
+        raise InputError(f"expected a table with rows and columns, got shape {cells.shape}{hint}")
+    return pd.DataFrame(cells, dtype=cells.dtype, copy=False)
+
+
+def like(table: Any, frame: pd.DataFrame) -> Any:
+    """`frame` in the container that `table` came in. It may have more columns, on the right."""
+    if isinstance(table, pd.DataFrame):
+        return frame
+    if is_from(table, "polars"):
+        return sys.modules["polars"].DataFrame([_to_polars(cells, table) for _, cells in frame.items()])
+    dtype = frame.dtypes.iloc[0]
+    shared = (frame.dtypes.iloc[: np.shape(table)[1] if hasattr(table, "shape") else None] == dtype).all()
+    numeric = all(kind.kind in "biuf" for kind in frame.dtypes)
+    return frame.to_numpy(dtype if shared and numeric else float if numeric else object, copy=True)
+
+
+def _to_polars(cells: pd.Series, table: Any) -> Any:
+    polars, given = sys.modules["polars"], table.get_column(cells.name, default=None)
+    if given is not None and (given.dtype.is_nested() or given.dtype == polars.Object):
+        return given
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        cells = cells.astype("string")
+    column = polars.from_pandas(cells)
+    if given is None or (given.null_count() == len(given) and given.dtype in (polars.Null, polars.Float64)):
+        return column
+    return column.cast(given.dtype)

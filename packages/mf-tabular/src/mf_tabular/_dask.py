@@ -1,0 +1,31 @@
+"""`transform` on a Dask DataFrame."""
+
+import copy
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import pandas as pd
+
+from ._containers import is_from
+
+
+def lazy_on_dask(transform: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """Goes outside scikit-learn's `set_output` wrapper, which would pull the frame into memory."""
+
+    @wraps(transform)
+    def wrapper(self: Any, X: Any) -> Any:
+        if not is_from(X, "dask.dataframe"):
+            return transform(self, X)
+        from dask import delayed
+
+        # One key in the graph, so a worker rebuilds the context once and not for each partition.
+        # A copy, so that a later refit does not change a result that is still to be computed.
+        shared = delayed(copy.copy(self), traverse=False)
+        return X.map_partitions(_transform_partition, shared, meta=self._transform(X._meta))
+
+    return wrapper
+
+
+def _transform_partition(partition: pd.DataFrame, imputer: Any) -> pd.DataFrame:
+    return imputer._transform(partition)

@@ -1,0 +1,88 @@
+"""Ways to hide the known cells of a table. A case's truth holds the hidden cells, and NaN elsewhere."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+from scipy.optimize import brentq
+from scipy.special import expit
+from scipy.stats import rankdata
+
+from mf_core._grid import Floats, Mask
+from mf_core.plugins import Case
+
+from ._columns import Column, Labels
+
+RATE = 0.2
+MOST_ROWS = 2000  # the forest baseline takes minutes beyond this
+DRIVERS = 0.3  # the share of columns that decide where the gaps are
+
+Mechanism = Callable[[Floats, float, Generator], Floats]  # standardised cells to each one's chance of being hidden
+
+
+@dataclass(frozen=True)
+class Table:
+    """What the designs cut and the methods fill: a matrix of codes, and what each column is."""
+
+    codes: Floats
+    columns: list[Column]
+
+    @property
+    def is_label(self) -> Mask:
+        return np.array([isinstance(column, Labels) for column in self.columns], dtype=bool)
+
+
+def mcar(scores: Floats, rate: float, rng: Generator) -> Floats:
+    return np.full(scores.shape, rate)
+
+
+def mar(scores: Floats, rate: float, rng: Generator) -> Floats:
+    """Some columns lose nothing, and drive a logistic mask of the others."""
+    drivers, chances = _driven(scores, rate, rng)
+    return np.where(drivers, 0.0, chances)
+
+
+def mnar(scores: Floats, rate: float, rng: Generator) -> Floats:
+    """As `mar`, but the driving columns lose cells too, so a gap's cause may be unseen."""
+    drivers, chances = _driven(scores, rate, rng)
+    return np.where(drivers, rate, chances)
+
+
+def self_masking(scores: Floats, rate: float, rng: Generator) -> Floats:
+    """Each column tends to lose its own high values, or its own low ones."""
+    return _logistic(2 * scores * rng.choice([-1, 1], scores.shape[1]), rate)
+
+
+MECHANISMS: dict[str, Mechanism] = {"mcar": mcar, "mar": mar, "mnar": mnar, "self-masking": self_masking}
+
+
+def cases(mechanism: Mechanism, table: Table, rng: Generator, rate: float = RATE) -> Iterator[Case]:
+    """Up to five hold-outs; fewer of a larger table, where one already scores many cells."""
+    kept = np.flatnonzero((~np.isnan(table.codes)).any(0))
+    for _ in range(int(np.clip(8000 // max(table.codes.size, 1), 1, 5)) if len(kept) else 0):
+        codes = table.codes[np.sort(rng.permutation(len(table.codes))[:MOST_ROWS])][:, kept]
+        observed = ~np.isnan(codes)
+        scores = _standardise(np.where(observed, rankdata(codes, axis=0, nan_policy="omit"), np.nan))
+        hidden = observed & (rng.random(codes.shape) < mechanism(scores, rate, rng))
+        hidden &= (observed & ~hidden).sum(0) >= 2
+        if hidden.any():
+            given = replace(table, codes=np.where(hidden, np.nan, codes), columns=[table.columns[i] for i in kept])
+            yield Case(given, np.where(hidden, codes, np.nan))
+
+
+def _driven(scores: Floats, rate: float, rng: Generator) -> tuple[Mask, Floats]:
+    columns = scores.shape[1]
+    drivers = rng.permutation(columns) < max(1, int(DRIVERS * columns))
+    return drivers, _logistic(_standardise(scores[:, drivers] @ rng.standard_normal((drivers.sum(), columns))), rate)
+
+
+def _logistic(logits: Floats, rate: float) -> Floats:
+    """With the intercepts that give each column a mean of `rate`."""
+    return expit(logits + [brentq(lambda b, z=z: expit(z + b).mean() - rate, -200, 200) for z in logits.T])
+
+
+def _standardise(values: Floats) -> Floats:
+    """Zero at gaps and in constant columns."""
+    cells = np.ma.masked_invalid(values)
+    return np.asarray(((cells - cells.mean(0)) / cells.std(0)).filled(0.0))

@@ -1,0 +1,124 @@
+"""Answers in codes: the core's numeric distributions, read as numbers, dates and labels."""
+
+import threading
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from mf_core import Completion, Context
+from mf_core._completion import check_level
+from mf_core._grid import Floats
+from mf_core.plugins import Settings
+
+from ._columns import Column, Labels, Passed
+
+FLOOR = 0.002  # the weight of the levels' own frequencies, so that none is given no chance
+
+
+class Engine:
+    """A context of codes (rows, columns) that other rows of codes are completed against."""
+
+    def __init__(self, columns: list[Column], codes: Floats, settings: Settings) -> None:
+        self.columns, self.codes, self.settings = columns, codes, settings
+        used = [
+            i for i, column in enumerate(columns) if not (isinstance(column, Passed) or np.isnan(codes[:, i]).all())
+        ]
+        widths = [column.width if isinstance(column := columns[i], Labels) else 1 for i in used]
+        ends = np.cumsum(widths, dtype=int)
+        self.spans = {index: slice(end - width, end) for index, width, end in zip(used, widths, ends, strict=True)}
+        self.labels = {index: column for index in used if isinstance(column := columns[index], Labels)}
+        self.measures = [index for index in used if index not in self.labels]
+        self.blank = [i for i, column in enumerate(columns) if i not in used and not isinstance(column, Passed)]
+        self._groups = np.repeat(used, widths).tolist()
+        self._context: Context | None = None
+        self._lock = threading.Lock()
+
+    def fit(self) -> None:
+        """Runs the model on the context, once; threads that share an engine wait for the first."""
+        with self._lock:
+            if self._context is None and self.spans:
+                settings = vars(self.settings)
+                self._context = Context(self._expand(self.codes), groups=self._groups, **settings).fit()
+
+    def complete(self, codes: Floats) -> Completion:
+        self.fit()
+        assert self._context is not None
+        return self._context.complete(self._expand(codes))
+
+    def has_gaps(self, codes: Floats) -> bool:
+        return bool(np.isnan(codes[:, list(self.spans)]).any())
+
+    def point(self, codes: Floats) -> Floats:
+        """The mean of each number, and the likeliest label."""
+        filled = self.start(codes)
+        if self.has_gaps(codes):
+            completion = self.complete(codes)
+            filled[:, self.measures] = self.measured(completion.values)
+            chances = self.chances(completion)
+            for index in self.labels:
+                if (gaps := np.isnan(codes[:, index])).any():
+                    filled[gaps, index] = chances(index)[gaps].argmax(1)
+        return filled
+
+    def interval(self, codes: Floats, level: float) -> tuple[Floats, Floats]:
+        """NaN where there is none: at labels without an order, and in columns never observed."""
+        tail, low, high = (1 - check_level(level)) / 2, codes.copy(), codes.copy()
+        if self.has_gaps(codes):
+            completion = self.complete(codes)
+            chances = self.chances(completion)
+            for end, share in ((low, tail), (high, 1 - tail)):
+                end[:, self.measures] = self.measured(completion.quantile(share))
+                for index, column in self.labels.items():
+                    if column.ordered:
+                        end[:, index] = pick(chances(index), np.full(len(codes), share))
+        return low, high
+
+    def probabilities(self, codes: Floats) -> dict[int, Floats]:
+        """For each column of labels, (rows, levels). An observed label is certain, and an unseen one all zeros."""
+        chances = self.chances(self.complete(codes)) if np.isnan(codes[:, list(self.labels)]).any() else None
+        result = {}
+        for index, column in self.labels.items():
+            result[index] = (codes[:, [index]] == np.arange(len(column.levels))).astype(float)
+            if chances and (gaps := np.isnan(codes[:, index])).any():
+                result[index][gaps] = chances(index)[gaps]
+        return result
+
+    def start(self, codes: Floats) -> Floats:
+        """A copy with zeros in the columns that were never observed."""
+        filled = codes.copy()
+        filled[:, self.blank] = np.nan_to_num(codes[:, self.blank])
+        return filled
+
+    def measured(self, matrix: Floats) -> Floats:
+        """The numbers and dates among the core's columns."""
+        return matrix[:, [self.spans[index].start for index in self.measures]]
+
+    def chances(self, completion: Completion) -> Callable[[int], Floats]:
+        """Gives a column's probabilities (rows, levels), which mean something only at its gaps."""
+        below = cache(completion.cdf)
+
+        def of_column(index: int) -> Floats:
+            column, span = self.labels[index], self.spans[index]
+            means, counts = completion.values[:, span], np.array(column.counts)
+            if len(counts) <= 2:
+                shares = np.column_stack([1 - means, means])[:, : len(counts)]
+            elif column.ordered:
+                cuts = np.column_stack([below(code + 0.5)[:, span] for code in range(len(counts) - 1)])
+                shares = np.diff(np.nan_to_num(cuts), prepend=0, append=1)
+            else:  # an indicator's mean is its level's probability; rare levels divide theirs by frequency
+                owner = np.arange(len(counts)).clip(max=column.common)
+                shares = means[:, owner] * counts / np.bincount(owner, counts)[owner]
+            shares = shares.clip(0, 1) + FLOOR * counts / counts.sum()
+            return shares / shares.sum(1, keepdims=True)
+
+        return of_column
+
+    def _expand(self, codes: Floats) -> Floats:
+        blocks = [self.labels[i].indicators(codes[:, i]) if i in self.labels else codes[:, i] for i in self.spans]
+        return np.column_stack(blocks)
+
+
+def pick(chances: Floats, levels: Floats) -> Floats:
+    """Each row's code at its quantile in `levels`."""
+    return (chances.cumsum(1)[:, :-1] < levels[:, None]).sum(1).astype(float)

@@ -1,0 +1,51 @@
+"""A fit as plain data, for pickles. The core's context is rebuilt from it when first needed."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mf_core import InputError, InputWarning
+from mf_core._models import NAMES, resolve_device
+from mf_core.plugins import Settings
+
+from ._engine import Engine
+from ._schema import Schema
+
+VERSION = 1
+
+
+def store(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """The state of an imputer with these attributes."""
+    state = {**attributes, "format": VERSION}
+    if "_engine" in state:
+        engine = state["_engine"]
+        state["_schema"] = state["_schema"].state()
+        state["_engine"] = {"codes": engine.codes, **vars(engine.settings)}
+    return state
+
+
+def restore(state: Mapping[str, Any]) -> dict[str, Any]:
+    attributes = dict(state)
+    if (version := attributes.pop("format")) > VERSION:
+        raise InputError(
+            f"this imputer has format version {version} and this release reads up to {VERSION}; upgrade it"
+        )
+    if "_engine" in attributes:
+        schema, stored = Schema.restore(state["_schema"]), state["_engine"]
+        settings = Settings(stored["model"], stored["device"], stored["seed"])
+        try:
+            resolve_device(settings.device)
+        except InputError:
+            message = f"the imputer was fitted on device {settings.device!r}, which is not here; it runs on the CPU"
+            warnings.warn(message, InputWarning, stacklevel=3)
+            settings = replace(settings, device="cpu")
+        attributes |= {"_schema": schema, "_engine": Engine(schema.columns, stored["codes"], settings)}
+    return attributes
+
+
+def findable(model: Any) -> Any:
+    """A path is made absolute, so that it holds in another working directory."""
+    return str(Path(model).absolute()) if isinstance(model, str | os.PathLike) and model not in NAMES else model
