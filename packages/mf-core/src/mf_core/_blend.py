@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ._expert import Fitted
-from ._grid import Floats, Mask, MaskedGrid
+from ._grid import Floats, Indices, Mask, MaskedGrid
 from ._scaling import fit_scaling
 from ._windows import choose_context
 
@@ -13,6 +13,8 @@ SAMPLE_ROWS = 192
 SAMPLE_COLUMNS = 64
 HELD_OUT = 0.15
 LEAST_WEIGHT = 0.05  # a held-out weight under this does not pay for running its expert
+CAUTION = 1.5  # standard errors by which a held-out weight is shrunk
+LEAST_ROWS = 8  # with held-out cells; fewer give no standard error worth the name
 
 Fit = Callable[[MaskedGrid], Fitted]
 
@@ -24,9 +26,23 @@ def specialist_weight(general: Floats, specialist: Floats, truth: Floats, scale:
     return float(np.clip(gap @ ((truth - general) / scale) / evidence, 0, 1)) if evidence > 1e-12 else 0.0
 
 
+def cautious_weight(usual: Floats, other: Floats, truth: Floats, scale: Floats, rows: Indices) -> float:
+    """Equation 12's weight of `other`, shrunk toward the better expert, who is the `usual` one when in doubt.
+
+    The errors in one of the `rows` are related, so each row counts as one piece of evidence.
+    """
+    weight, gap = specialist_weight(usual, other, truth, scale), (other - usual) / scale
+    if weight == 0 or len(np.unique(rows)) < LEAST_ROWS:
+        return 0.0
+    pulls = np.bincount(rows, gap * ((truth - usual) / scale - weight * gap))
+    doubt = CAUTION * float(np.linalg.norm(pulls) / (gap @ gap))
+    weight = min(1.0, weight + doubt) if weight - doubt > 0.5 else max(0.0, weight - doubt)
+    return float(round(weight)) if min(weight, 1 - weight) < LEAST_WEIGHT else weight
+
+
 def in_sample_weight(grid: MaskedGrid, general: Fitted, specialist: Fitted) -> float:
     """The paper's: fitted on cells that both experts can see."""
-    return _weigh(grid.values, grid.observed, grid, general, specialist)
+    return specialist_weight(*_evidence(grid.values, grid.observed, grid, general, specialist))
 
 
 def held_out_weight(grid: MaskedGrid, general: Fit, specialist: Fit, seed: int) -> float:
@@ -40,20 +56,22 @@ def held_out_weight(grid: MaskedGrid, general: Fit, specialist: Fit, seed: int) 
     sample = MaskedGrid(np.where(held, np.nan, truth), grid.groups[columns], grid.ordered)
     usable = np.flatnonzero(sample.informative)
     sample, truth, held = sample.columns(usable), truth[:, usable], held[:, usable]
-    if not held.any():
+    if held.any(1).sum() < LEAST_ROWS:
         return 0.0
-    weight = _weigh(truth, held, sample, general(sample), specialist(sample))
-    return float(round(weight)) if min(weight, 1 - weight) < LEAST_WEIGHT else weight
+    return cautious_weight(*_evidence(truth, held, sample, general(sample), specialist(sample)), held.nonzero()[0])
 
 
-def _hold_out(observed: Mask, groups: np.ndarray, seed: int) -> Mask:
+def _hold_out(observed: Mask, groups: Indices, seed: int) -> Mask:
     """Columns that the drafts leave out together are hidden together, as a user's gaps are."""
     leader = (groups[:, None] == groups).argmax(1)
     held = observed & (np.random.default_rng(seed).random(observed.shape) < HELD_OUT)[:, leader]
     return np.asarray(held & (observed & ~held).any(1, keepdims=True))
 
 
-def _weigh(truth: Floats, cells: Mask, grid: MaskedGrid, general: Fitted, specialist: Fitted) -> float:
+def _evidence(
+    truth: Floats, cells: Mask, grid: MaskedGrid, general: Fitted, specialist: Fitted
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each expert's mean, the truth and the column's scale, at these cells."""
     scale = np.broadcast_to(np.abs(fit_scaling(grid).scale), truth.shape)[cells]
     first, second = (expert.predict(grid.values, cells).law.mean().numpy() for expert in (general, specialist))
-    return specialist_weight(first, second, truth[cells], np.where(scale > 0, scale, np.inf))
+    return first, second, truth[cells], np.where(scale > 0, scale, np.inf)

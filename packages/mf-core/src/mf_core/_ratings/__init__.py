@@ -1,4 +1,6 @@
-VERSION = "ratings-1"
+"""The rating expert: a draft that is linear in the observed cells, and a network on their tokens alone."""
 
+from .expert import RatingExpert
+from .features import VERSION
 
-class RatingExpert: ...
+__all__ = ["VERSION", "RatingExpert"]

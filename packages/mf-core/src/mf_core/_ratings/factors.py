@@ -18,6 +18,7 @@ SWEEPS = 20
 USER_NOISE_PRIOR, ITEM_NOISE_PRIOR = 12.0, 30.0  # pseudo-cells that pull a line's noise toward the pooled noise
 NOISE_FLOOR = 1e-3
 PRIOR_LINES, PRIOR_VARIANCE = 10.0, 0.1  # pseudo-lines that steady the learned covariance
+RIDGE_RANGE = 3.0, 100.0
 CHUNK_CELLS = 1 << 11
 
 
@@ -27,6 +28,7 @@ class Prior:
 
     centre: Floats  # (traits,): of the traits that the mean is regressed on
     unit: Floats  # (traits,)
+    floor: Floats  # (traits,): a newcomer with few ratings is no reason to extrapolate
     slopes: Floats  # (1 + traits, 1 + rank)
     ridge: float
     covariance: Floats  # (1 + rank, 1 + rank)
@@ -34,7 +36,7 @@ class Prior:
     noise_cells: float
 
     def design(self, traits: Floats) -> Floats:
-        return np.column_stack([np.ones(len(traits)), (traits - self.centre) / self.unit])
+        return np.column_stack([np.ones(len(traits)), (np.maximum(traits, self.floor) - self.centre) / self.unit])
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,9 @@ class Draft:
     @property
     def spread(self) -> Floats:
         return np.sqrt(self.noise + self.user_doubt + self.item_doubt)
+
+    def select(self, cells: slice) -> "Draft":
+        return Draft(self.mean[cells], self.noise[cells], self.user_doubt[cells], self.item_doubt[cells])
 
 
 def fit_factors(ratings: Triples, user_places: Floats, item_places: Floats, seed: int) -> tuple[Side, Side]:
@@ -122,7 +127,8 @@ class _Evidence:
         # The places share one unit, which keeps the weak components weak and ignores their rotation.
         unit = np.sqrt(np.r_[variance[0] / 4 + 0.01, np.full(len(variance) - 1, variance[1:].mean() + 1e-6)])
         slopes, covariance = np.zeros((1 + len(unit), 1 + rank)), 0.15 * np.eye(1 + rank)
-        return Prior(self.traits.mean(0), unit, slopes, 30.0, covariance, 0.7, noise_cells)
+        floor = np.r_[self.traits[self.counts > 0, 0].min(), np.full(len(unit) - 1, -np.inf)]
+        return Prior(self.traits.mean(0), unit, floor, slopes, 30.0, covariance, 0.7, noise_cells)
 
     def blank(self, prior: Prior) -> Side:
         lines, size = len(self.counts), len(prior.covariance)
@@ -181,5 +187,4 @@ class _Evidence:
         covariance = (scatter + PRIOR_LINES * PRIOR_VARIANCE * np.eye(size)) / (len(design) + PRIOR_LINES)
         used = len(doubt) - 1 - ridge * np.trace(doubt[1:, 1:])
         ridge = (used * size + 1) / (np.trace(np.linalg.solve(covariance, reach)) + 1 / 30)
-        return replace(side.prior, slopes=slopes, ridge=float(np.clip(ridge, 3, RIDGE_CAP)), covariance=covariance)
-RIDGE_CAP=100
+        return replace(side.prior, slopes=slopes, ridge=float(np.clip(ridge, *RIDGE_RANGE)), covariance=covariance)

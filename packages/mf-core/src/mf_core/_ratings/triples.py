@@ -37,4 +37,6 @@ class Triples:
 
     def row_means(self, entries: Floats, prior: float | Floats = 0.0, strength: float = 1.0) -> Floats:
         """Each row's mean of `entries`, as if it also held `strength` cells of value `prior`."""
-        return np.asarray((np.bincount(self.rows, entries, self.shape[0]) + strength * prior) / (self.counts + strength))
+        return np.asarray(
+            (np.bincount(self.rows, entries, self.shape[0]) + strength * prior) / (self.counts + strength)
+        )

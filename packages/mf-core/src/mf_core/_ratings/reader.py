@@ -1,0 +1,71 @@
+"""The rating draft and the network, fitted on a sparse grid of standardised ratings."""
+
+import copy
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from .. import _sparse
+from .._bars import Bars, standard_borders, student_logits
+from .._distributions import Distribution, Patchwork
+from .._grid import Floats, Indices
+from .._network import Network
+from .features import Featuriser, Users
+from .triples import Triples
+
+CHUNK_CELLS = 1 << 15  # queried at a time
+DRAFT_BINS = 64
+DRAFT_SCALE = 0.82  # of the draft's spread: the Student-t then has a normal's 90% interval
+
+
+@dataclass(frozen=True)
+class Audience:
+    """Users whose gaps can be predicted."""
+
+    users: Users
+    memory: _sparse.SparseMemory | None
+
+
+class Reader:
+    """Without a network it gives the draft alone."""
+
+    def __init__(self, ratings: Triples, network: Network | None, device: torch.device, seed: int) -> None:
+        if network is not None and network.borders.device != device:
+            network = copy.deepcopy(network).to(device)
+        self.featuriser, self.network = Featuriser(ratings, seed), network
+        self.context = self._audience(self.featuriser.users, None)
+
+    def admit(self, ratings: Triples) -> Audience:
+        """New users. They read the context, and neither it nor one another's answers change."""
+        return self._audience(self.featuriser.admit(ratings), self.context.memory)
+
+    def law(
+        self, audience: Audience, rows: Indices, columns: Indices, offset: Floats | float, scale: Floats | float
+    ) -> Distribution:
+        """Of `offset + scale × cell`, for each of these cells."""
+        units = [torch.tensor(np.broadcast_to(part, len(rows))) for part in (offset, scale)]
+        pieces: list[tuple[torch.Tensor, Distribution]] = []
+        order = np.argsort(rows, kind="stable")  # a row's keys are then gathered once
+        for start in range(0, len(rows), CHUNK_CELLS):
+            chunk = order[start : start + CHUNK_CELLS]
+            bars, cells = self._bars(audience, rows[chunk], columns[chunk]), torch.from_numpy(chunk)
+            pieces.append((cells, bars.rescaled(units[0][cells], units[1][cells])))
+        return Patchwork(len(rows), pieces)
+
+    @torch.no_grad()
+    def _audience(self, users: Users, context: _sparse.SparseMemory | None) -> Audience:
+        if self.network is None:
+            return Audience(users, None)
+        cells, ratings = self.featuriser.observed(users).to(self.network.borders.device), users.ratings
+        memory = _sparse.remember(self.network, cells, ratings.rows, ratings.columns, ratings.shape, context)
+        return Audience(users, memory)
+
+    @torch.no_grad()
+    def _bars(self, audience: Audience, rows: Indices, columns: Indices) -> Bars:
+        if self.network is None or audience.memory is None:
+            draft, borders = self.featuriser.draft(audience.users, rows, columns), standard_borders(DRAFT_BINS)
+            mean, spread = torch.from_numpy(draft.mean), torch.from_numpy(draft.spread)
+            return Bars(student_logits(borders).expand(len(rows), -1), borders, mean, DRAFT_SCALE * spread)
+        cells = self.featuriser.gaps(audience.users, rows, columns).to(self.network.borders.device)
+        return _sparse.query(self.network, cells, rows, columns, audience.memory)
