@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from dataclasses import fields
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,15 +21,38 @@ INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
 
 
+def _separator(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
+    if text is not None and (not text or set(text) & set('"\r\n')):
+        raise click.BadParameter("give the text between two fields, such as ';', tab or space")
+    return text and {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+
+
+_COUNT = click.IntRange(0, 100_000)
+_FLAGS: dict[str, dict[str, Any]] = {
+    "--separator": {"callback": _separator, "help": "The text between fields, or tab or space."},
+    "--header/--no-header": {"default": None, "help": "Whether the first row names the columns."},
+    "--decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark."},
+    "--encoding": {"help": "The text encoding, such as utf-8 or cp1251."},
+    "--skip-rows": {"type": _COUNT, "metavar": "N", "help": "Leave out this many rows above the table."},
+    "--skip-footer": {"type": _COUNT, "metavar": "N", "help": "Leave out this many rows below the table."},
+    "--keep-blank-rows": {"is_flag": True, "help": "Read a blank row as a row of gaps."},
+    "--missing": {"multiple": True, "help": "A field that marks a gap, such as -999; repeatable."},
+    "--not-missing": {"multiple": True, "help": "A usual marker, such as NA, that is a value here; repeatable."},
+    "--day-first/--month-first": {"default": None, "help": "How to read a date such as 01/02/2024."},
+    "--sheet": {"metavar": "NAME", "help": "The worksheet of a workbook."},
+}
+
+
 def reading_options(command: Command) -> Command:
     """Adds the flags that settle how a file is read, and passes them as `reading`."""
 
-    @click.option("--separator", help="The text between fields.")
-    @click.option("--header/--no-header", default=None, help="Whether the first row names the columns.")
     @wraps(command)
-    def wrapper(*args: Any, separator: str | None, header: bool | None, **kwargs: Any) -> None:
-        command(*args, reading=ReadOptions(separator, header), **kwargs)
+    def wrapper(*args: Any, **kwargs: Any) -> None:
+        reading = ReadOptions(**{field.name: kwargs.pop(field.name) for field in fields(ReadOptions)})
+        command(*args, reading=reading, **kwargs)
 
+    for flag, settings in reversed(_FLAGS.items()):
+        click.option(flag, **settings)(wrapper)
     return wrapper
 
 
@@ -35,7 +60,10 @@ def read(path: Path, reading: ReadOptions) -> Sheet:
     """Read a file, and say on standard error what was assumed."""
     from .._io import read_table
 
-    sheet = read_table(path, reading)
+    return report(read_table(path, reading))
+
+
+def report(sheet: Sheet) -> Sheet:
     for note in sheet.notes:
         click.echo(note, err=True)
     return sheet
@@ -49,3 +77,5 @@ def check_output(output: Path | None, *inputs: Path) -> None:
         raise InputError(f"cannot write {output}: the folder {output.parent} does not exist")
     if output.exists() and any(output.samefile(path) for path in inputs):
         raise InputError(f"{output} is the input file; choose another name")
+    if not os.access(output if output.exists() else output.parent, os.W_OK):
+        raise InputError(f"cannot write {output}: permission denied")

@@ -1,37 +1,12 @@
-"""The one reader and writer behind every `mf` command."""
+"""The one reader and writer behind every `mf` command.
 
-import sys
-from dataclasses import dataclass
-from pathlib import Path
+    file ─open_source─▶ chunks of raw fields ─survey─▶ Sheet ─write_table─▶ file
 
-import pandas as pd
+A file is read whole or streamed by the same steps, so both ways give its columns the same types.
+"""
 
-from .._errors import InputError
-from .._files import atomic_path
-from .._reading import ReadOptions
+from .reading import read_table
+from .sheet import Sheet
+from .writing import check_writable, write_table
 
-
-@dataclass(frozen=True)
-class Sheet:
-    frame: pd.DataFrame  # typed columns under a default index
-    notes: list[str]  # what was assumed in reading it
-
-
-def read_table(path: Path, options: ReadOptions | None = None) -> Sheet:
-    options = options or ReadOptions()
-    try:
-        return Sheet(pd.read_csv(path, sep=options.separator or ",", header=None if options.header is False else 0), [])
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path} cannot be read: {error}") from error
-
-
-def write_table(frame: pd.DataFrame, path: Path | None, source: Sheet | None = None) -> None:
-    """Write the columns of `frame`, not its index; without a `path`, as CSV to standard output.
-
-    Where `frame` is `source` with its gaps filled, observed fields are written as they were typed.
-    """
-    if path is None:
-        frame.to_csv(sys.stdout, index=False)
-    else:
-        with atomic_path(path) as scratch:
-            frame.to_csv(scratch, index=False)
+__all__ = ["Sheet", "check_writable", "read_table", "write_table"]

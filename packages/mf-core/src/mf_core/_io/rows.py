@@ -1,0 +1,109 @@
+"""A source whose rows are lists of text: a delimited file or a worksheet."""
+
+import unicodedata
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
+from contextlib import closing
+from itertools import chain, islice
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from .._errors import InputError
+from .._reading import ReadOptions
+from . import limits
+from .layout import HEAD_ROWS, TAIL_ROWS, Row, find_layout, footer_rows, is_blank
+from .sheet import Column, Dialect, Sheet, counted, distinct_labels, listing
+from .survey import Evidence, settle
+
+Rows = Generator[Row, None, None]
+
+
+class RowSource:
+    cells = 0
+
+    def __init__(
+        self, rows: Callable[[], Rows], options: ReadOptions, notes: list[str], dialect: Dialect | None, size: int
+    ) -> None:
+        self._rows, self._options, self._notes, self._dialect, self.size = rows, options, notes, dialect, size
+        with closing(rows()) as lines:
+            head = list(islice(lines, HEAD_ROWS + (options.skip_rows or 0)))
+        limits.check_columns(max(map(len, head), default=0))
+        self._layout = find_layout(head, options, notes)
+        self._mended: list[str] = []  # notes on the last whole pass over the rows
+
+    def chunks(self) -> Iterator[pa.Table]:
+        width, keep_blank = self._layout.width, self._options.keep_blank_rows or self._layout.width == 1
+        number, blank, short = self._layout.start, 0, 0
+        self._mended = []
+        for block in self._blocks():
+            kept = []
+            for row in block:
+                number += 1
+                if not (row and row[0].strip()) and not keep_blank and is_blank(row):
+                    blank += 1
+                    continue
+                if len(row) != width:
+                    if not is_blank(row[width:]):
+                        raise InputError(
+                            f"row {number:,} has {len(row)} fields where the table has {width}; put quotes round a "
+                            "field that holds the separator, or give --separator or --skip-rows"
+                        )
+                    short += len(row) < width and not is_blank(row)
+                    row = (row + [""] * width)[:width]
+                kept.append(row)
+            if kept:
+                yield _table(kept)
+        if blank:
+            self._mended.append(f"left out {counted(blank, 'blank row')} (--keep-blank-rows)")
+        if short:
+            self._mended.append(f"padded {counted(short, 'short row')} with gaps")
+
+    def survey(self, chunks: Iterable[pa.Table]) -> Callable[[pa.Table], Sheet]:
+        evidence = [Evidence(self._options) for _ in range(self._layout.width)]
+        for chunk in chunks:
+            for column, raw in zip(evidence, chunk.columns, strict=True):
+                column.see(raw)
+        notes, header = self._notes + self._mended, self._layout.names is not None
+        names = self._layout.names or [""] * len(evidence)
+        kept = [index for index, name in enumerate(names) if name.strip() or not evidence[index].blank]
+        if kept and not header:  # positions are all that names these columns, so only the margins go
+            kept = list(range(kept[0], kept[-1] + 1))
+        if len(kept) < len(names):
+            notes.append(f"left out {counted(len(names) - len(kept), 'empty unnamed column')}")
+        tidied = [unicodedata.normalize("NFC", names[index].strip()) for index in kept]
+        labels: Iterable[Hashable] = distinct_labels(tidied, notes) if header else range(len(kept))
+        places = dict(zip(labels, kept, strict=True))
+        separator = self._dialect.separator if self._dialect else None
+        spellings = settle({label: evidence[i] for label, i in places.items()}, separator, self._options, notes)
+
+        def convert(chunk: pa.Table) -> Sheet:
+            columns = {label: Column(names[i], chunk.column(i), spellings[label]) for label, i in places.items()}
+            frame = pd.DataFrame({k: evidence[i].parse(chunk.column(i), spellings[k]) for k, i in places.items()})
+            return Sheet(frame, notes, header, columns, self._dialect)
+
+        return convert
+
+    def _blocks(self) -> Iterator[list[Row]]:
+        """The rows of data. The last few are held back until it is known whether they end the file."""
+        footer, step = self._options.skip_footer, limits.chunk_rows(self._layout.width)
+        held = TAIL_ROWS + (footer or 0)
+        with closing(self._rows()) as lines:
+            rows = islice(lines, self._layout.start, None)
+            block = list(islice(rows, step + held))
+            while more := list(islice(rows, step)):
+                yield block[:-held]
+                block = block[-held:] + more
+        while block and is_blank(block[-1]) and not (self._options.keep_blank_rows and block[-1]):
+            if self._layout.width == 1 and block[-1] == [""]:  # a quoted gap
+                break
+            block.pop()
+        if footer is None and block and not is_blank(block[-1]) and (footer := footer_rows(block, self._layout.width)):
+            words = [next(field for field in row if field.strip()) for row in block[-footer:] if not is_blank(row)]
+            self._mended.append(f"left out {listing(words)} below the table (--skip-footer 0 keeps it)")
+        yield block[: max(0, len(block) - (footer or 0))]
+
+
+def _table(rows: list[Row]) -> pa.Table:
+    fields, width = pa.array(list(chain.from_iterable(rows)), pa.string()), len(rows[0])
+    return pa.table({str(index): fields.take(np.arange(index, len(fields), width)) for index in range(width)})

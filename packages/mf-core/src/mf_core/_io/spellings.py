@@ -1,0 +1,172 @@
+"""The ways in which a field spells a number, a truth value, a date or a text.
+
+Each spelling tells which fields fit it, parses them, and writes new values in the same way.
+"""
+
+import re
+import unicodedata
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_SPACES = " \u00a0\u2009\u202f"
+_ISO = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
+_OFFSET = r" ?(?:Z|[+-]\d\d(?::?\d\d)?)"
+_DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y")
+_MONTH_FIRST = ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y")
+_DAYS = ("%d.%m.%Y", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y")
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+
+
+def tidy(fields: Any) -> Any:
+    """Without the padding that people and exports leave around a field."""
+    return pc.utf8_trim(fields, _SPACES + "\t\r\n\0\ufeff\u200b\u3000")
+
+
+def _matches(fields: Any, pattern: str) -> Any:
+    return pc.match_substring_regex(fields, f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
+
+
+def _normalised(fields: Any, form: Any) -> Any:
+    if pc.all(pc.string_is_ascii(fields), min_count=0).as_py():
+        return fields
+    return pa.array([text and unicodedata.normalize(form, text) for text in fields.to_pylist()], pa.string())
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """Plain text, which every field fits. Fields arrive tidied; `parse` takes gaps as nulls."""
+
+    def fits(self, fields: pa.Array) -> Any:
+        return np.ones(len(fields), bool)
+
+    def parse(self, fields: pa.Array) -> pd.Series:
+        return _normalised(fields, "NFC").to_pandas()
+
+    def write(self, value: Any) -> str:
+        if isinstance(value, datetime):
+            return value.isoformat(" ").removesuffix(" 00:00:00")
+        return str(value)
+
+
+@dataclass(frozen=True)
+class Truth(Spelling):
+    example: str
+
+    def fits(self, fields: pa.Array) -> Any:
+        return _matches(fields, "(?i:true|false)")
+
+    def parse(self, fields: pa.Array) -> pd.Series:
+        return pc.equal(pc.utf8_lower(fields), "true").to_pandas().astype("boolean")
+
+    def write(self, value: Any) -> str:
+        text = str(value)
+        return text.upper() if self.example.isupper() else text.lower() if self.example.islower() else text
+
+
+@dataclass(frozen=True)
+class Number(Spelling):
+    """A leading zero, or a whole number too long to be held exactly, marks an identifier and does not fit."""
+
+    decimal: str
+    whole: bool
+    prefix: str = ""  # a currency
+    suffix: str = ""  # a currency or a percent sign
+
+    @cached_property
+    def pattern(self) -> str:
+        mark, group = re.escape(self.decimal), f"[{self._grouping}' ]"
+        digits = rf"(?:0|[1-9]\d{{0,17}}|[1-9]\d{{0,2}}(?:{group}\d{{3}}){{1,5}})"
+        if not self.whole:
+            digits = rf"(?:(?:{digits}(?:{mark}\d*)?|\d*{mark}\d+)(?:[eE][+-]?\d+)?|(?i:inf|infinity))"
+        prefix, suffix = (f" ?{re.escape(affix.strip())} ?" if affix else "" for affix in (self.prefix, self.suffix))
+        body = prefix + digits + suffix
+        return rf"[+-]?{body}|\({body}\)|{body}-|{prefix}-{digits}{suffix}"
+
+    @property
+    def _grouping(self) -> str:
+        return "," if self.decimal == "." else "."
+
+    def fits(self, fields: pa.Array) -> Any:
+        return _matches(self._plain(fields), self.pattern)
+
+    def parse(self, fields: pa.Array) -> pd.Series:
+        fields = self._plain(fields)
+        if pc.any(pc.match_substring_regex(fields, rf"[^\d{self.decimal}eE-]|-$")).as_py():
+            fields = pc.replace_substring_regex(fields, r"^\((.*)\)$|^(.*)-$", r"-\1\2")
+            fields = pc.replace_substring_regex(fields, rf"[^\d{self.decimal}a-zA-Z-]", "")
+        if self.whole:
+            return fields.cast(pa.int64()).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+        return pc.replace_substring(fields, ",", ".").cast(pa.float64()).to_pandas()
+
+    def write(self, value: Any) -> str:
+        return self.prefix + str(value).replace(".", self.decimal) + self.suffix
+
+    @staticmethod
+    def _plain(fields: pa.Array) -> pa.Array:
+        """With the digits, spaces and signs of other typographies in ASCII."""
+        if pc.all(pc.string_is_ascii(fields), min_count=0).as_py():
+            return fields
+        fields = pc.replace_substring_regex(fields, "[\u00b2\u00b3\u00b9\u2070-\u209f\u2460-\u24ff]", "^")  # no digits
+        fields = pc.replace_substring_regex(pc.utf8_normalize(fields, "NFKC"), "[−–]", "-")
+        return pc.replace_substring(fields, "\u2019", "'")
+
+
+@dataclass(frozen=True)
+class Date(Spelling):
+    format: str
+
+    @property
+    def day_first(self) -> bool | None:
+        """None where the format cannot be mistaken for another."""
+        day = self.format.split(" ")[0]
+        return True if day in _DAY_FIRST else False if day in _MONTH_FIRST else None
+
+    def fits(self, fields: pa.Array) -> Any:
+        return self.parse(fields).notna().to_numpy()
+
+    def parse(self, fields: pa.Array) -> pd.Series:
+        return pd.to_datetime(fields.to_pandas(), format=self.format, errors="coerce").dt.as_unit("us")
+
+    def write(self, value: Any) -> str:
+        return value.strftime(self.format) if isinstance(value, datetime) else str(value)
+
+
+@dataclass(frozen=True)
+class IsoDate(Spelling):
+    zoned: bool
+
+    def fits(self, fields: pa.Array) -> Any:
+        fitting = _matches(fields, _ISO + _OFFSET * self.zoned)
+        return fitting & self.parse(pc.if_else(fitting, fields, None)).notna().to_numpy()
+
+    def parse(self, fields: pa.Array) -> pd.Series:
+        return pd.to_datetime(fields.to_pandas(), format="ISO8601", errors="coerce", utc=self.zoned).dt.as_unit("us")
+
+
+def candidates(example: str) -> list[Spelling]:
+    """The spellings that a column might have, given one of its fields; narrowest first."""
+    if example.lower() in ("true", "false"):
+        return [Truth(example)]
+    if dated := re.fullmatch(rf"{_ISO}({_OFFSET})?", example):
+        return [IsoDate(zoned=bool(dated[1]))]
+    if re.match(r"\d{1,4}([/.-])\d\d?\1\d{1,4}(?!\d)|\d\d?[ -][A-Za-z]{3,9}[ -]\d\d|[A-Za-z]{3,9} \d\d?, \d", example):
+        formats = [day + time for day in (*_DAY_FIRST, *_MONTH_FIRST, *_DAYS) for time in _TIMES]
+        return [Date(format) for format in formats if _is_date(example, format)]
+    prefix, suffix = re.match(r"[(+−-]?([$€£¥]\s?)", example), re.search(r"(\s?[%$€£¥])[)-]?$", example)
+    number = Number(".", True, prefix[1] if prefix else "", suffix[1] if suffix else "")
+    return [replace(number, decimal=decimal, whole=whole) for whole in (True, False) for decimal in ".,"]
+
+
+def _is_date(text: str, format: str) -> bool:
+    try:
+        datetime.strptime(text, format)
+    except ValueError:
+        return False
+    return True
