@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from ._config import NetworkConfig
@@ -29,9 +30,10 @@ class Checkpoint:
 
 def write_tensors(path: Path, kind: str, version: int, header: dict[str, Any], tensors: Mapping[str, Tensor]) -> None:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    metadata = {"kind": kind, "version": str(version), "header": json.dumps(header), "sha256": checksum(plain)}
+    text = json.dumps(header)
+    metadata = {"kind": kind, "version": str(version), "header": text, "crc32": _crc(text), "sha256": checksum(plain)}
     with atomic_path(path) as scratch:
-        save_file(plain, scratch, metadata)
+        scratch.write_bytes(save(plain, metadata))  # save_file would leave it unreadable to other users
 
 
 def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Any], dict[str, Tensor]]:
@@ -50,7 +52,8 @@ def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Any], d
         raise InputError(f"{path} is damaged: its header cannot be read") from error
     if stored > version:
         raise InputError(f"{path} has format version {stored} and this release reads up to {version}; upgrade it")
-    if metadata.get("sha256") != checksum(tensors):
+    crc = _crc(metadata["header"])
+    if metadata.get("sha256") != checksum(tensors) or metadata.get("crc32", crc) != crc:
         raise InputError(f"{path} is damaged: its contents do not match their checksum")
     return header, tensors
 
@@ -96,3 +99,7 @@ def checksum(tensors: Mapping[str, Tensor]) -> str:
     for name in sorted(tensors):
         digest.update(tensors[name].reshape(-1).view(torch.uint8).numpy().data)
     return digest.hexdigest()
+
+
+def _crc(text: str) -> str:
+    return str(zlib.crc32(text.encode()))

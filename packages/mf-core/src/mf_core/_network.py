@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, silu
 
-from ._attention import attend, rotate
+from ._attention import attend, choose_kernel, rotate
 from ._bars import Bars, standard_borders, student_logits
 from ._config import NetworkConfig
 from ._execution import Execution
@@ -151,6 +151,11 @@ class Network(nn.Module):
         hidden, _ = self.encode(cells, ordered, context_rows)
         return self.decode(hidden[wanted], cells.select(wanted))
 
+    def attention_kernel(self, device: torch.device | str) -> str:
+        """Which kernel the network uses on `device`: "xformers" or "sdpa"."""
+        dtype = torch.bfloat16 if self.execution.autocast else self.mask_token.dtype
+        return choose_kernel(torch.device(device), dtype, self.config.width // self.config.heads)
+
     def embed(self, cells: Cells) -> Tensor:
         """Equation 1."""
         missing = cells.values.isnan()[..., None]
@@ -175,7 +180,7 @@ class Network(nn.Module):
         batch, rows, columns = cells.values.shape
         border = self.config.border
         top = border if memory is None else 0
-        grid = torch.cat([self.row_cls.expand(batch, rows, -1, -1), self.embed(cells)], 2)
+        grid = torch.cat([self.row_cls.expand(batch, rows, -1, -1), self.execution.call(self.embed, cells)], 2)
         if memory is None:
             above = self.column_cls[:, None] + pad(self.row_cls, (0, 0, 0, columns))
             grid = torch.cat([above.expand(batch, -1, -1, -1), grid], 1)

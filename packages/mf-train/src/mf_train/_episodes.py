@@ -56,7 +56,7 @@ def prepare(episodes: list[Episode]) -> Batch:
     draft = featuriser.drafter.mix(cells.drafts[scored])
     target = targets[scored].clamp(-TARGET_LIMIT, TARGET_LIMIT).float()
     return Batch(
-        predict=lambda network: network(cells, scored, first.ordered, first.context_rows),
+        predict=lambda network: network(cells.to(network.borders.device), scored, first.ordered, first.context_rows),
         target=target,
         episode=scored.nonzero()[:, 0],
         draft=draft,

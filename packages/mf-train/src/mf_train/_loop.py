@@ -1,96 +1,115 @@
 """The training loop."""
 
-import copy
-import json
+import math
 import time
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
-from statistics import geometric_mean
 from typing import Any
 
 import torch
 
-from mf_core._checkpoint import Checkpoint, load_checkpoint, read_tensors, save_checkpoint, write_tensors
+from mf_core._checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from mf_core._errors import InputError
 from mf_core._network import Network
 
 from ._data import Stream, Validation
-from ._optimiser import Optimiser
+from ._metrics import Report, metrics_log
 from ._recipe import Recipe
-
-STATE_KIND, STATE_VERSION = "matrixformer-training-state", 1
-
-
-@dataclass
-class Progress:
-    step: int = 0
-    core_seconds: float = 0.0
-    best: float | None = None
-    lineage: list[dict[str, Any]] = field(default_factory=list)  # of the weights that the run began with
+from ._state import MODEL, State, claim
+from ._team import ALONE, Team
 
 
 def train(
-    recipe: Recipe, out: Path, warm_start: Path | None = None, report: Callable[[dict[str, Any]], None] = lambda _: None
+    recipe: Recipe,
+    out: Path,
+    warm_start: Path | None = None,
+    report: Report = lambda _: None,
+    *,
+    teachers: Sequence[Path] = (),
+    team: Team = ALONE,
+    tensorboard: bool = False,
 ) -> Path:
-    """Run `recipe`, or resume it from `out`. Returns the checkpoint with the best validation error."""
-    out.mkdir(parents=True, exist_ok=True)
-    state_path, best_path = out / "state.safetensors", out / "model.safetensors"
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(recipe.seed)
-        network, progress = Network(recipe.network), Progress()
-    if warm_start is not None:
-        start = load_checkpoint(warm_start)
-        network.load_state_dict(start.network.state_dict())
-        progress.lineage = start.lineage
-    average, optimiser = copy.deepcopy(network), Optimiser(network, recipe)
-    parts: dict[str, Network | Optimiser] = {"network": network, "average": average, "optimiser": optimiser}
-    if state_path.exists():
-        progress = _restore(state_path, recipe, parts)
-    if progress.step == recipe.steps:
-        return best_path
+    """Run `recipe`, or resume it from `out`. Returns the checkpoint that its selection kept."""
+    with claim(out) if team.leads else nullcontext():
+        state = State(recipe, out, warm_start, team.device)
+        team.wait()  # all have read the folder before the first writes to it
+        if state.progress.step < recipe.steps:
+            frozen = [_teacher(path, state.network) for path in teachers]
+            if team.leads:
+                _lead(state, frozen, team, tensorboard, report)
+            else:
+                stream = Stream(recipe, len(state.progress.lineage))
+                while state.progress.step < recipe.steps:
+                    _update(state, stream, frozen, team)
+        team.wait()
+    if not (out / MODEL).exists():
+        raise InputError(f"the run in {out} has finished, but its {MODEL} is gone; choose a new --out")
+    return out / MODEL
 
-    stream, validation = Stream(recipe), Validation(recipe)
-    began = time.process_time() - progress.core_seconds
-    while progress.step < recipe.steps:
-        batch = stream[progress.step]
-        loss = recipe.objective(batch.predict(network), batch)
+
+def _lead(state: State, teachers: list[Network], team: Team, tensorboard: bool, report: Report) -> None:
+    recipe, progress = state.recipe, state.progress
+    stream, validation = Stream(recipe, len(progress.lineage)), Validation(recipe)
+    with metrics_log(state.path.parent, progress.step, tensorboard) as record:
+        if progress.step == 0:
+            state.save()  # so that a model in the folder is known to be this run's
+            if recipe.selection.guarded:
+                record({"step": 0, **_validate(state, validation)})
+        while progress.step < recipe.steps:
+            metrics = _update(state, stream, teachers, team)
+            last = progress.step == recipe.steps
+            if last or progress.step % recipe.validate_every == 0:
+                metrics |= _validate(state, validation)
+            # The state goes last. A kill before it repeats these steps, which write the same again.
+            record(metrics)
+            if last or progress.step % recipe.save_every == 0:
+                state.save()
+            report(metrics)
+
+
+def _update(state: State, stream: Stream, teachers: list[Network], team: Team) -> dict[str, Any]:
+    recipe, network, progress, began = state.recipe, state.network, state.progress, time.process_time()
+    mean_loss = torch.zeros((), device=team.device)
+    for share in range(team.rank, recipe.batches, team.size):
+        batch = stream[progress.step * recipe.batches + share].to(team.device)
+        loss = recipe.objective.loss(network, batch, teachers) / recipe.batches
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), recipe.clip, error_if_nonfinite=True)
-        optimiser.step(recipe.schedule.rate(progress.step, recipe.steps))
-        progress.step, progress.core_seconds = progress.step + 1, time.process_time() - began
+        mean_loss += loss.detach()
+    team.sum_gradients(network)
+    norm = float(torch.nn.utils.clip_grad_norm_(network.parameters(), recipe.clip))
+    if not math.isfinite(norm):
+        raise InputError(f"training diverged at step {progress.step + 1}; begin again with a lower --learning-rate")
+    rate = recipe.schedule.rate(progress.step, recipe.steps)
+    state.optimiser.step(rate)
+    progress.step += 1
+    if recipe.averaging:
         with torch.no_grad():
-            for mean, weight in zip(average.parameters(), network.parameters(), strict=True):
+            for mean, weight in zip(state.average.parameters(), network.parameters(), strict=True):
                 mean.lerp_(weight, max(1 - recipe.averaging, 1 / (1 + progress.step / 10)))
-
-        metrics: dict[str, Any] = {"step": progress.step, "loss": loss.item()}
-        last = progress.step == recipe.steps
-        if last or progress.step % recipe.validate_every == 0:
-            metrics["validation"] = errors = validation(average)
-            if progress.best is None or geometric_mean(errors.values()) < progress.best:
-                progress.best = geometric_mean(errors.values())
-                run = {**_identity(recipe), "step": progress.step, "core_seconds": round(progress.core_seconds)}
-                save_checkpoint(
-                    best_path, Checkpoint(average, recipe.features, [*progress.lineage, {**run, "validation": errors}])
-                )
-        if last or progress.step % recipe.save_every == 0:
-            tensors = {
-                f"{name}/{key}": value for name, part in parts.items() for key, value in part.state_dict().items()
-            }
-            header = {"recipe": _identity(recipe), "progress": asdict(progress)}
-            write_tensors(state_path, STATE_KIND, STATE_VERSION, header, tensors)
-        report(metrics)
-    return best_path
+    progress.core_seconds += float(team.total(mean_loss.new_tensor(time.process_time() - began)))
+    return {"step": progress.step, "loss": float(team.total(mean_loss)), "gradient_norm": norm, "learning_rate": rate}
 
 
-def _identity(recipe: Recipe) -> dict[str, Any]:
-    return {"recipe": recipe.name, "seed": recipe.seed, "steps": recipe.steps}
+def _validate(state: State, validation: Validation) -> dict[str, Any]:
+    """Measure the weights, and keep them if they are the best so far."""
+    recipe, progress, began = state.recipe, state.progress, time.process_time()
+    errors = validation(state.average)
+    progress.core_seconds += time.process_time() - began
+    if not all(map(math.isfinite, errors.values())):
+        raise InputError(f"training diverged by step {progress.step}; begin again with a lower --learning-rate")
+    if progress.step == 0:
+        progress.initial = errors
+    score = recipe.selection.score(errors, progress.initial)
+    if selected := progress.best is None or score < progress.best:
+        progress.best = score
+        run = {"step": progress.step, "core_seconds": round(progress.core_seconds), "validation": errors}
+        lineage = [*progress.lineage, state.identity | run]
+        save_checkpoint(state.path.with_name(MODEL), Checkpoint(state.average, recipe.features, lineage))
+    return {"validation": errors, "selected": selected}
 
 
-def _restore(path: Path, recipe: Recipe, parts: dict[str, Network | Optimiser]) -> Progress:
-    header, tensors = read_tensors(path, STATE_KIND, STATE_VERSION)
-    if header["recipe"] != _identity(recipe):
-        raise InputError(f"{path.parent} holds another run ({json.dumps(header['recipe'])}); choose a new --out")
-    for name, part in parts.items():
-        part.load_state_dict({key.split("/")[1]: value for key, value in tensors.items() if key.startswith(f"{name}/")})
-    return Progress(**header["progress"])
+def _teacher(path: Path, student: Network) -> Network:
+    teacher = load_checkpoint(path).network.to(student.borders.device)
+    teacher.execution = student.execution
+    return teacher

@@ -1,5 +1,6 @@
 """The training objective (equation 11)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -7,10 +8,10 @@ from torch import Tensor
 from torch.nn.functional import huber_loss
 
 from mf_core._bars import Bars, student_log_density
+from mf_core._network import Network
 
-from ._batch import Batch
+from ._batch import Batch, PlainBatch
 
-CDF_WEIGHT = 0.05
 RESOLUTION = 0.2  # of the drafts' spread; without it the scale collapses on a discrete column
 
 
@@ -20,18 +21,28 @@ class Objective:
 
     point_weight: float = 2.0
     huber_threshold: float = 1.0
+    cdf_weight: float = 0.05
+
+    def loss(self, network: Network, batch: Batch | PlainBatch, teachers: Sequence[Network] = ()) -> Tensor:
+        """The mean over episodes. The point target is the teachers' mean if there are any, and else the truth."""
+        if isinstance(batch, Batch):
+            return self(batch.predict(network), batch)
+        with torch.no_grad():
+            means = [batch.measure(teacher, Bars.mean) for teacher in teachers] or [batch.target]
+        losses = batch.measure(network, self.cell_losses, batch.target, torch.stack(means).mean(0))
+        return batch.per_episode(losses).mean()
 
     def cell_losses(self, bars: Bars, target: Tensor, point_target: Tensor, unit: Tensor | float = 1.0) -> Tensor:
         """Equation 11 for each cell, with the point error measured in `unit`."""
         shape = bars.pinned()
         point = self.point_loss((bars.mean() - point_target) / unit)
-        return -shape.log_prob(target) + point + CDF_WEIGHT * _ranked_probability(shape, target)
+        return -shape.log_prob(target) + point + self.cdf_weight * _ranked_probability(shape, target)
 
     def point_loss(self, error: Tensor) -> Tensor:
         return self.point_weight * huber_loss(error, torch.zeros_like(error), "none", self.huber_threshold)
 
     def __call__(self, bars: Bars, batch: Batch) -> Tensor:
-        """The mean over episodes, for a network that predicts a location and scale."""
+        """The loss of a network that predicts a location and scale."""
         # In plain units the easy episodes would count for nothing.
         unit = batch.per_episode((batch.draft - batch.target) ** 2).sqrt()[batch.episode] + 0.05
         # The bars need no more than their own range: a target past it would swamp the batch.

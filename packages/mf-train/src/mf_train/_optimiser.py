@@ -1,4 +1,4 @@
-"""Muon for the hidden matrices and AdamW for the rest, with state that safetensors can hold."""
+"""The paper's AdamW, or Muon for the hidden matrices and AdamW for the rest, with state as flat tensors."""
 
 import torch
 from torch import Tensor, nn
@@ -11,14 +11,7 @@ from ._recipe import Recipe
 
 class Optimiser:
     def __init__(self, network: Network, recipe: Recipe) -> None:
-        head = network.decoder[-1]
-        layers = [m for m in network.modules() if isinstance(m, nn.Linear) and m is not head and m.in_features > 1]
-        matrices = [layer.weight for layer in layers]
-        rest = [p for p in network.parameters() if all(p is not matrix for matrix in matrices)]
-        self.parts: list[torch.optim.Optimizer] = [
-            Muon(matrices, recipe.weight_decay),
-            torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=0.0, fused=True),
-        ]
+        self.parts = (_muon if recipe.optimiser == "muon" else _adamw)(network, recipe.weight_decay)
 
     def step(self, rate: float) -> None:
         for part in self.parts:
@@ -42,3 +35,15 @@ class Optimiser:
             states[int(number)].setdefault(int(parameter), {})[name] = tensor
         for part, state in zip(self.parts, states, strict=True):
             part.load_state_dict({**part.state_dict(), "state": state})
+
+
+def _adamw(network: Network, weight_decay: float) -> list[torch.optim.Optimizer]:
+    return [torch.optim.AdamW(network.parameters(), betas=(0.9, 0.999), weight_decay=weight_decay, fused=True)]
+
+
+def _muon(network: Network, weight_decay: float) -> list[torch.optim.Optimizer]:
+    head = network.decoder[-1]
+    layers = [m for m in network.modules() if isinstance(m, nn.Linear) and m is not head and m.in_features > 1]
+    matrices: list[Tensor] = [layer.weight for layer in layers]
+    rest = [p for p in network.parameters() if all(p is not matrix for matrix in matrices)]
+    return [Muon(matrices, weight_decay), torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=0.0, fused=True)]

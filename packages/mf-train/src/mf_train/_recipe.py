@@ -2,16 +2,20 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 from numpy.random import Generator
 
 from mf_core._config import NetworkConfig
+from mf_core._errors import InputError
+from mf_core._execution import Execution
 
-from ._batch import Batch
+from ._batch import Batch, PlainBatch
 from ._objective import Objective
+from ._selection import Selection
 
-Prior = Callable[[Generator], Batch]
+Prior = Callable[[Generator], Batch | PlainBatch]
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,13 @@ class Schedule:
         start = max(self.warmup, (1 - self.decay) * steps)
         progress = max(0.0, step - start) / max(1.0, steps - 1 - start)
         level = self.floor + (1 - self.floor) * (1 + math.cos(math.pi * progress)) / 2
-        return self.peak * min(1.0, (step + 1) / self.warmup) * level
+        return self.peak * min(1.0, (step + 1) / max(1, self.warmup)) * level
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """One run of the optimiser. Change one with `dataclasses.replace`."""
+
     name: str
     network: NetworkConfig
     features: str | None  # the version of the features that the priors' batches hold
@@ -43,9 +49,33 @@ class Recipe:
     seed: int = 0
     weight_decay: float = 0.05
     clip: float = 1.0
-    averaging: float = 0.995  # the decay of the running mean of the weights, which is what is kept
+    averaging: float = 0.995  # the decay of the running mean of the weights, which is what is kept; 0 for none
     pool: int = 400  # batches prepared at a time
     passes: int = 3  # over each pool; drafts cost almost as much as the network's step
     validation_batches: int = 8  # of each family
     validate_every: int = 1200
     save_every: int = 200
+    batches: int = 1  # averaged in each update, and shared out among the processes
+    optimiser: Literal["muon", "adamw"] = "muon"
+    bf16_parameters: bool = False  # and optimiser state
+    execution: Execution = field(default_factory=Execution)
+    selection: Selection = field(default_factory=Selection)
+    stages: dict[float, Prior] = field(default_factory=dict)  # each takes over after that share of the steps
+    start: str | None = None  # the earlier phase whose selected checkpoint this one continues
+    teachers: tuple[str, ...] = ()  # the earlier phases that it distils
+
+    def __post_init__(self) -> None:
+        counts = ("steps", "batches", "pool", "passes", "validation_batches", "validate_every", "save_every")
+        for name, least in (dict.fromkeys(counts, 1) | {"seed": 0}).items():
+            if not isinstance(count := getattr(self, name), int) or count < least:
+                raise InputError(f"a recipe's {name} must be an integer of at least {least}, got {count!r}")
+        if not 0 < self.schedule.peak < math.inf:
+            raise InputError(f"the learning rate must be a positive number, got {self.schedule.peak!r}")
+        if self.optimiser not in ("muon", "adamw"):
+            raise InputError(f"the optimiser must be muon or adamw, got {self.optimiser!r}")
+        if self.teachers and self.network.drafted:
+            raise InputError("only a network that reads values alone can have teachers")
+
+    def prior_at(self, step: int) -> Prior:
+        begun = [share for share in self.stages if step >= round(share * self.steps)]
+        return self.stages[max(begun)] if begun else self.prior

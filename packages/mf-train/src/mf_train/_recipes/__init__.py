@@ -2,8 +2,24 @@
 
 from collections.abc import Callable
 
+from mf_core._errors import InputError
+
 from .._recipe import Recipe
 from .compact import compact
+from .paper import debug, paper
 from .recsys import recsys
 
-RECIPES: dict[str, Callable[[], Recipe]] = {"compact": compact, "recsys": recsys}
+RECIPES: dict[str, Callable[[], Recipe | list[Recipe]]] = {
+    "compact": compact,
+    "recsys": recsys,
+    "paper": paper,
+    "debug": debug,
+}
+
+
+def recipes(name: str) -> list[Recipe]:
+    """The phases of the named recipe, in order. Most have only one."""
+    if name not in RECIPES:
+        raise InputError(f"there is no recipe {name!r}; choose from {', '.join(RECIPES)}")
+    phases = RECIPES[name]()
+    return [phases] if isinstance(phases, Recipe) else phases

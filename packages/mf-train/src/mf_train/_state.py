@@ -1,0 +1,116 @@
+"""Everything that a run needs to go on exactly where it stopped, and the folder that holds it."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock, Timeout
+
+from mf_core._checkpoint import checksum, load_checkpoint, read_tensors, write_tensors
+from mf_core._errors import InputError
+from mf_core._network import Network
+
+from ._optimiser import Optimiser
+from ._recipe import Recipe
+from ._selection import Errors
+
+KIND, VERSION = "matrixformer-training-state", 1
+STATE, MODEL = "state.safetensors", "model.safetensors"
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    core_seconds: float = 0.0  # of processor time, over all processes
+    best: float | None = None  # the score of the checkpoint that is kept
+    initial: Errors = field(default_factory=dict)  # if the selection compares with the starting weights
+    lineage: list[dict[str, Any]] = field(default_factory=list)  # of the weights that the run began with
+    parent: str | None = None  # their checksum
+
+
+class State:
+    """Resumed if `out` holds one; else begun from `warm_start`, or from the recipe's seed."""
+
+    def __init__(self, recipe: Recipe, out: Path, warm_start: Path | None, device: torch.device) -> None:
+        self.recipe, self.path = recipe, out / STATE
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(recipe.seed % 2**64)
+            self.network = Network(recipe.network)
+        self.progress = Progress() if warm_start is None else self._inherit(warm_start)
+        self.network.to(device).execution = recipe.execution
+        if recipe.bf16_parameters:  # not the buffers: rounded borders would coincide
+            for weight in self.network.parameters():
+                weight.data = weight.data.bfloat16()
+        self.average = copy.deepcopy(self.network) if recipe.averaging else self.network
+        self.optimiser = Optimiser(self.network, recipe)
+        if self.path.exists():
+            self._restore()
+        elif (out / MODEL).exists():
+            raise InputError(f"{out} holds a model but no state of this run; choose a new --out")
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What a resumed run must share with the one that stopped."""
+        recipe = self.recipe
+        return {
+            "recipe": recipe.name,
+            "seed": recipe.seed,
+            "steps": recipe.steps,
+            "batches": recipe.batches,
+            "learning_rate": recipe.schedule.peak,
+        }
+
+    def save(self) -> None:
+        tensors = {f"{name}/{key}": value for name, part in self._parts() for key, value in part.state_dict().items()}
+        write_tensors(self.path, KIND, VERSION, {"recipe": self.identity, "progress": asdict(self.progress)}, tensors)
+
+    def _parts(self) -> list[tuple[str, Network | Optimiser]]:
+        average = [("average", self.average)] if self.recipe.averaging else []
+        return [("network", self.network), *average, ("optimiser", self.optimiser)]
+
+    def _inherit(self, path: Path) -> Progress:
+        parent = load_checkpoint(path)
+        if (parent.network.config, parent.features) != (self.recipe.network, self.recipe.features):
+            raise InputError(f"{path} is not the kind of network that {self.recipe.name} trains; choose another --init")
+        weights = parent.network.state_dict()
+        self.network.load_state_dict(weights)
+        return Progress(lineage=parent.lineage or [{"recipe": "unknown"}], parent=checksum(weights))
+
+    def _restore(self) -> None:
+        header, tensors = read_tensors(self.path, KIND, VERSION)
+        try:
+            stored, progress = dict(header["recipe"]), Progress(**header["progress"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{self.path} is damaged: its progress cannot be read") from error
+        other = f"{self.path.parent} holds another run"
+        for name, value in self.identity.items():
+            if stored.get(name, value) != value:
+                raise InputError(f"{other}, with {name} {stored[name]}; repeat its options, or choose a new --out")
+        if self.progress.parent not in (None, progress.parent):
+            raise InputError(f"{other}, begun from other weights; resume it without --init, or choose a new --out")
+        try:
+            for name, part in self._parts():
+                prefix = f"{name}/"
+                part.load_state_dict({k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)})
+        except (IndexError, RuntimeError, ValueError) as error:
+            raise InputError(f"{other}, with a different network or optimiser; choose a new --out") from error
+        self.progress = progress
+
+
+@contextmanager
+def claim(out: Path) -> Iterator[None]:
+    """Keep other runs out of the folder, and remove the half-written files of one that was killed."""
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(out / ".lock").acquire(timeout=0)
+    except Timeout as error:
+        raise InputError(f"another run is writing to {out}; stop it, or choose a new --out") from error
+    with held:
+        for name in (STATE, MODEL):
+            for scratch in out.glob(f".{'[0-9a-f]' * 8}.{name}"):
+                scratch.unlink()
+        yield
