@@ -1,7 +1,7 @@
 """What `model=` and `device=` mean."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -39,9 +39,9 @@ def load_model(model: ModelSpec = "compact") -> Model:
     if model == "draft":
         return Model({"draft": GeneralExpert(None)})
     if model == "compact":
-        return Model(
-            {name: _shipped(name) for name in ("impute", "recsys") if (WEIGHTS / f"{name}.safetensors").exists()}
-        )
+        if not (WEIGHTS / "recsys.safetensors").exists():
+            return Model({"impute": _shipped("impute")})
+        return compact_pair(_shipped("impute"), _shipped("recsys"))
     if model in ("impute", "recsys"):
         return Model({str(model): _shipped(str(model))})
     if model == "published":
@@ -55,6 +55,12 @@ def load_model(model: ModelSpec = "compact") -> Model:
         raise InputError(f"model {str(model)!r} is neither a checkpoint nor one of {', '.join(NAMES)}")
     expert = _read_expert(path)
     return Model({"recsys" if isinstance(expert, _ratings.RatingExpert) else "impute": expert})
+
+
+def compact_pair(general: Expert, specialist: Expert) -> Model:
+    """Beside a general expert, the rating expert declines the grids that it cannot help."""
+    assert isinstance(specialist, _ratings.RatingExpert)
+    return Model({"impute": general, "recsys": replace(specialist, choosy=True)})
 
 
 @cache

@@ -1,0 +1,128 @@
+"""Rating prediction and ranking. DATA holds ratings/ml100k.csv.gz, with columns user, item and rating.
+
+python benchmarks/ratings.py experiment DATA   # a cornac.Experiment: errors, and NDCG@10 beside BPR
+python benchmarks/ratings.py speed DATA        # against myfm's Gibbs sampler; run it on an idle machine
+python benchmarks/ratings.py scale             # 100,000 and a million synthetic ratings, each in its own process
+"""
+
+import argparse
+import multiprocessing
+import resource
+import statistics
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import chdir
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cornac
+import numpy as np
+import pandas as pd
+
+from mf_core.plugins import Estimate
+from mf_recsys import MatrixFormerRecommender
+from mf_recsys._evaluation import PEERS, Task, error, hold_out
+
+
+def movielens(data: Path) -> pd.DataFrame:
+    return pd.read_csv(data / "ratings" / "ml100k.csv.gz")[["user", "item", "rating"]]
+
+
+def experiment(data: Path, model: str) -> None:
+    triples = list(movielens(data).itertuples(index=False, name=None))
+    split = cornac.eval_methods.RatioSplit(triples, test_size=0.2, rating_threshold=4.0, seed=123)
+    models = [
+        MatrixFormerRecommender(model),
+        MatrixFormerRecommender("draft", name="drafts alone"),
+        MatrixFormerRecommender(model, rank_by="rating", name="ranked by rating"),
+        PEERS["mf"](123),
+        cornac.models.BPR(k=50, max_iter=200, learning_rate=0.01, lambda_reg=0.01, seed=123),
+        cornac.models.MostPop(),
+    ]
+    metrics = [cornac.metrics.RMSE(), cornac.metrics.MAE(), cornac.metrics.NDCG(k=10), cornac.metrics.Recall(k=10)]
+    with TemporaryDirectory() as folder, chdir(folder):  # Cornac leaves a log where it runs
+        cornac.Experiment(split, models, metrics).run()
+
+
+def ours(model: str, task: Task) -> np.ndarray:
+    return MatrixFormerRecommender(model).fit(task.train).predict(task.pairs["user"], task.pairs["item"])
+
+
+def gibbs(task: Task) -> np.ndarray:
+    """Rank 10, 150 sweeps."""
+    import myfm
+    from sklearn.preprocessing import OneHotEncoder
+
+    ids, ratings = task.train[["user", "item"]], task.train["rating"]
+    encoder = OneHotEncoder()
+    design, standard = encoder.fit_transform(ids), (ratings - ratings.mean()) / ratings.std()
+    groups = [len(known) for known in encoder.categories_]
+    sampler = myfm.MyFMRegressor(rank=10, random_seed=0)
+    sampler.fit(design, standard.to_numpy(), n_iter=150, n_kept_samples=130, group_shapes=groups)
+    predicted = ratings.mean() + ratings.std() * sampler.predict(encoder.transform(task.pairs))
+    return predicted.clip(ratings.min(), ratings.max())
+
+
+def timed(method, case, clock, repeats: int) -> dict[str, float]:
+    times = []
+    for _ in range(repeats):
+        start = clock()
+        predicted = method(case.given)
+        times.append(clock() - start)
+    rmse = error(case, Estimate(predicted), power=2, by_user=True)
+    return {"seconds": statistics.median(times), "rmse per user": rmse}
+
+
+def speed(data: Path, model: str, clock) -> None:
+    (case,) = hold_out(movielens(data), np.random.default_rng(0))
+    methods = {"myfm": gibbs, model: partial(ours, model), "draft": partial(ours, "draft")}
+    table = pd.DataFrame({name: timed(method, case, clock, 3) for name, method in methods.items()}).T
+    print(table.assign(**{"time over myfm's": table["seconds"] / table["seconds"]["myfm"]}).round(4))
+
+
+def synthetic(count: int) -> pd.DataFrame:
+    """Five stars, long-tailed users and items, and on average 100 ratings a user and 150 an item."""
+    rng, sizes = np.random.default_rng(0), (count // 100, count // 150)
+    users, items = (rng.choice(n, 2 * count, p=(w := rng.lognormal(0, 1, n)) / w.sum()) for n in sizes)
+    frame = pd.DataFrame({"user": users, "item": items}).drop_duplicates().head(count)
+    tastes, styles = (rng.standard_normal((n, 6))[frame[role]] for n, role in zip(sizes, frame, strict=True))
+    felt = 0.4 * (tastes[:, 0] + styles[:, 0]) + 0.2 * (tastes * styles)[:, 1:].sum(1) + rng.normal(0, 0.8, count)
+    return frame.assign(rating=(3.5 + felt).round().clip(1, 5))
+
+
+def one_size(count: int, model: str, clock) -> dict[str, float]:
+    (case,) = hold_out(synthetic(count), np.random.default_rng(0))
+    MatrixFormerRecommender(model).fit(case.given.train.head(500))  # loads the weights
+    result = timed(partial(ours, model), case, clock, 1)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return result | {"peak GB": peak / (1e9 if sys.platform == "darwin" else 1e6)}
+
+
+def scale(model: str, clock) -> None:
+    for name in (model, "draft"):
+        results = {}
+        for count in (100_000, 1_000_000):
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                results[count] = pool.submit(one_size, count, name, clock).result()
+        table = pd.DataFrame(results).T
+        print(name, table.assign(ratio=table["seconds"] / table["seconds"].iloc[0]).round(3), sep="\n")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("benchmark", choices=["experiment", "speed", "scale"])
+    parser.add_argument("data", nargs="?", type=Path)
+    parser.add_argument("--model", default="compact")
+    parser.add_argument("--cpu-time", action="store_true", help="count processor seconds, on a busy machine")
+    arguments = parser.parse_args()
+    timer = time.process_time if arguments.cpu_time else time.perf_counter
+    if arguments.benchmark == "scale":
+        scale(arguments.model, timer)
+    elif arguments.data is None:
+        parser.error("name the data folder")
+    elif arguments.benchmark == "speed":
+        speed(arguments.data, arguments.model, timer)
+    else:
+        experiment(arguments.data, arguments.model)

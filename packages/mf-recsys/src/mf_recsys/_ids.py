@@ -1,0 +1,65 @@
+"""The caller's ids for users or items, and their positions."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mf_core import InputError
+from mf_core._grid import Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Ids:
+    """Every unknown id has the one position after the last, where the grid keeps an empty line."""
+
+    noun: str
+    index: pd.Index
+
+    @classmethod
+    def of(cls, noun: str, ids: Iterable[Any]) -> "Ids":
+        """Sorted as text, so that neither the ratings' order nor reading 7 as "7" changes an answer."""
+        return cls(noun, as_index(sorted(as_index(ids).unique(), key=str)))
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def positions(self, ids: Iterable[Any]) -> Indices:
+        found = self.index.get_indexer(as_index(ids))
+        return np.where(found < 0, len(self), found)
+
+    def find(self, ids: Any) -> tuple[Indices, list[Any]]:
+        """The positions of one id or many, and the unknown ids. One that is known as another type is refused."""
+        try:
+            asked = as_index(ids if pd.api.types.is_list_like(ids) else [ids])
+            positions = self.positions(asked)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"expected one {self.noun} id or a flat list of them") from error
+        unknown = asked[positions == len(self)].unique().tolist()
+        for stranger in unknown:
+            if (twin := self.by_text.get(as_text(stranger))) is not None:
+                raise InputError(
+                    f"{self.noun} {stranger!r} has type {type(stranger).__name__}, but the model was fitted on "
+                    f"{twin!r} of type {type(twin).__name__}; convert the ids"
+                )
+        return positions, unknown
+
+    def describe(self, unknown: list[Any]) -> str:
+        more = f" and {len(unknown) - 1:,} more have" if len(unknown) > 1 else " has"
+        return f"{self.noun} {unknown[0]!r}{more} no ratings"
+
+    @cached_property
+    def by_text(self) -> dict[str, Any]:
+        return {as_text(known): known for known in self.index}
+
+
+def as_index(ids: Any) -> pd.Index:
+    return pd.Index(ids if hasattr(ids, "dtype") else list(ids), dtype=object, tupleize_cols=False)
+
+
+def as_text(label: Any) -> str:
+    """A column of integers with a gap is read as floats, so 7.0 stands for 7."""
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)

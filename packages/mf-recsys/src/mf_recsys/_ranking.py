@@ -1,0 +1,67 @@
+"""Top-k lists: the draft scores every item, and the experts score its shortlist anew."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from mf_core._grid import Floats, Indices, Mask
+
+from ._engine import Crowd, Engine
+
+RANKINGS = ("appeal", "rating")
+SHORTLIST = 50  # or twice the list's length, if that is more
+BLOCK_CELLS = 1 << 20  # users × items scored at a time
+POPULARITY = 0.05  # its share in the chance of meeting an item, which settles what the user's history does not
+
+
+@dataclass(frozen=True)
+class Shortlists:
+    """Each row is best first. Where a user has too few candidates, the last scores are minus infinity."""
+
+    columns: Indices  # (users, length)
+    scores: Floats
+    ratings: Floats  # predicted, and not clipped
+    rough: Floats  # (users, items): the draft's scores
+
+
+def shortlist(engine: Engine, crowd: Crowd, rows: Indices, allowed: Mask, k: int, rank_by: str) -> Shortlists:
+    """`allowed` is (users, items). Appeal is the chance of meeting an item times that of rating it above average."""
+    users, items = crowd.audience.users.profiles.side, engine.reader.featuriser.items.side
+    rough = users.mean[rows, :1] + items.mean[:, 0] + users.mean[rows, 1:] @ items.mean[:, 1:].T
+    if rank_by == "appeal":
+        chances = _chances(engine, crowd, rows)
+        rough = chances * ndtr(rough * np.sqrt(users.precision[rows, None] * items.precision))
+    else:
+        rough = engine.centre + engine.scale * rough
+    length = min(max(SHORTLIST, 2 * k), rough.shape[1])
+    columns = np.sort(np.argpartition(np.where(allowed, -rough, np.inf), length - 1, 1)[:, :length], 1)
+    member, slot = np.take_along_axis(allowed, columns, 1).nonzero()
+    law, places = engine.law(crowd, rows[member], columns[member, slot])
+    ratings, scores = np.full((2, *columns.shape), -np.inf)
+    ratings[member, slot] = scores[member, slot] = mean = law.mean().numpy()[places]
+    if rank_by == "appeal":
+        liked = ndtr((mean - engine.centre) / law.std().numpy()[places].clip(min=1e-300))
+        scores[member, slot] = chances[member, columns[member, slot]] * liked
+    order = np.argsort(-scores, 1, kind="stable")
+    columns, scores, ratings = (np.take_along_axis(part, order, 1) for part in (columns, scores, ratings))
+    return Shortlists(columns, scores, ratings, rough)
+
+
+def every_score(lists: Shortlists) -> Floats:
+    """The first user's score for each item, with those off the shortlist moved below it."""
+    real = np.isfinite(lists.scores[0])
+    columns, refined, scores = lists.columns[0, real], lists.scores[0, real], lists.rough[0].copy()
+    if real.any():
+        scores += np.nextafter(refined[-1], -np.inf) - scores[columns].min()
+        scores = scores.clip(max=np.nextafter(refined[-1], -np.inf))
+        scores[columns] = refined
+    return scores
+
+
+def _chances(engine: Engine, crowd: Crowd, rows: Indices) -> Floats:
+    featuriser, users = engine.reader.featuriser, crowd.audience.users
+    context, counts = featuriser.users.ratings, users.ratings.counts[rows]
+    popular = (counts[:, None] + 1) * (context.transposed.counts + 0.5) / len(context.values)
+    personal = featuriser.exposure.chances(users.profiles.places[rows], counts)
+    return np.asarray(personal.clip(min=0) + POPULARITY * popular)
