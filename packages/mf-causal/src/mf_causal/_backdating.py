@@ -1,0 +1,29 @@
+"""Pretending that treatment began early, to test the counterfactual on outcomes that are known."""
+
+import numpy as np
+
+from ._panel import Panel
+
+
+def default_lead(panel: Panel) -> int:
+    """As long as the treatment, but at most a third of the typical time before it."""
+    before = np.median(panel.treated[panel.treated_units].argmax(1))
+    return int(max(1, min(panel.event_times[panel.cells].max() + 1, before // 3)))
+
+
+def backdate(panel: Panel, lead: int) -> Panel | None:
+    """The panel with only the `lead` periods before each first treatment marked, if any can be predicted.
+
+    A unit keeps at least its first outcome, and loses all from its true start.
+    """
+    time, started = np.arange(len(panel.periods)), panel.treated.cumsum(1) > 0
+    outcomes = np.where(started, np.nan, panel.untreated)
+    first_seen = (~np.isnan(outcomes)).argmax(1)[:, None]
+    marked = ~started & (time >= panel.treated.argmax(1)[:, None] - lead) & (time > first_seen)
+    marked[~np.isin(np.arange(len(marked)), panel.treated_units)] = False
+    if not marked.any():
+        return None
+    kept = np.s_[:, : time[marked.any(0)][-1] + 1]
+    covariates = {name: values[kept] for name, values in panel.covariates.items()}
+    early = Panel(outcomes[kept], marked[kept], panel.units, panel.periods[kept[1]], covariates, panel.framed)
+    return early if len(early.treated_units) else None

@@ -1,0 +1,80 @@
+"""Difference in differences, synthetic control and synthetic DiD (Arkhangelsky et al., 2021).
+
+Each gives a panel's untreated outcomes, to be read in its treated cells.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import nnls
+
+from mf_core import InputError
+from mf_core._grid import Floats
+
+from ._additive import two_way_fit
+from ._panel import Panel
+
+MOST_DONORS = 2_000
+
+
+def did(panel: Panel) -> Floats:
+    """Two-way effects fitted on the untreated cells, which stays right under staggered adoption."""
+    return two_way_fit(panel.untreated)
+
+
+def synthetic_control(panel: Panel) -> Floats:
+    """Each treated unit from the convex mix of controls that best tracks its untreated outcomes."""
+    predicted, donors, noise = _donors(panel)
+    for unit in panel.treated_units:
+        before = ~np.isnan(panel.untreated[unit])
+        predicted[unit] = _simplex(donors[:, before].T, panel.untreated[unit, before], 1e-6 * noise) @ donors
+    return predicted
+
+
+def synthetic_did(panel: Panel) -> Floats:
+    """Each cohort from one set of unit weights and one of period weights; each unit keeps its own level."""
+    predicted, donors, _ = _donors(panel)
+    patterns, cohorts = np.unique(panel.treated[panel.treated_units], axis=0, return_inverse=True)
+    for number, during in enumerate(patterns):
+        units = panel.treated_units[cohorts == number]
+        theirs, before = predicted[np.ix_(units, ~during)], donors[:, ~during]
+        noise = _noise(before)
+        periods = _simplex(_centred(before), _centred(donors[:, during].mean(1)), 1e-6 * noise)
+        ridge = (len(units) * during.sum()) ** 0.25 * noise
+        path = _simplex(_centred(before.T), _centred(theirs.mean(0)), ridge) @ donors
+        predicted[units] = path + ((theirs - path[~during]) @ periods)[:, None]
+    return predicted
+
+
+BASELINES: dict[str, Callable[[Panel], Floats]] = {"did": did, "sc": synthetic_control, "sdid": synthetic_did}
+
+
+def _donors(panel: Panel) -> tuple[Floats, Floats, float]:
+    """The untreated outcomes with their gaps filled by DiD, the controls' rows of them, and their noise."""
+    if not 1 <= len(panel.controls) <= MOST_DONORS:
+        raise InputError(f"it takes 1 to {MOST_DONORS:,} never-treated units, and the panel has {len(panel.controls)}")
+    filled = np.where(np.isnan(panel.untreated), did(panel), panel.untreated)
+    return filled, filled[panel.controls], _noise(filled[panel.controls])
+
+
+def _noise(paths: Floats) -> float:
+    steps = np.diff(paths)
+    return float(steps.std(ddof=1)) if steps.size > 1 else 0.0
+
+
+def _centred(values: Floats) -> Floats:
+    """Centring both sides of a regression gives it a free intercept."""
+    return values - values.mean(0)
+
+
+def _simplex(options: Floats, target: Floats, ridge: float) -> Floats:
+    """Non-negative weights w that sum to one and minimise mean((options w − target)²) + ridge² |w|².
+
+    On the simplex the cost is |M w|² for one matrix M, so the non-negative least-squares
+    solution of M w = 0 and sum(w) = 1 is the answer up to its size.
+    """
+    count = options.shape[1]
+    cost = np.vstack([(options - target[:, None]) / len(target) ** 0.5, ridge * np.eye(count)])
+    system = np.vstack([cost / (np.abs(cost).max() or 1), np.ones(count)])
+    weights = nnls(system, np.arange(len(system)) == len(cost), maxiter=50 * count)[0]
+    return weights / weights.sum()

@@ -1,0 +1,46 @@
+"""The errors of section 3.3, and the paper's score across methods."""
+
+import numpy as np
+import pandas as pd
+
+from mf_core._grid import Floats
+from mf_core.plugins import Case, Estimate
+
+
+def block_rmse(case: Case, estimate: Estimate) -> float | None:
+    errors = _errors(case, estimate.values)
+    return float(np.sqrt(np.mean(errors**2))) if len(errors) else None
+
+
+def effect_error(case: Case, estimate: Estimate) -> float | None:
+    errors = _errors(case, estimate.values)
+    return float(abs(errors.mean())) if len(errors) else None
+
+
+def coverage(case: Case, estimate: Estimate) -> float | None:
+    """The share of hidden cells inside their 90% intervals."""
+    if estimate.low is None or np.isnan(case.truth).all():
+        return None
+    return float(np.mean((_errors(case, estimate.low) >= 0) & (_errors(case, estimate.high) <= 0)))
+
+
+def min_max_scores(scores: pd.DataFrame) -> pd.DataFrame:
+    """Mean errors, and the mean over draws of 0 for a draw's best method and 1 for its worst, with a 95% interval.
+
+    `scores` has the columns design, case, method, metric and value.
+    """
+    draw = scores.groupby(["design", "metric", "case"])["value"]
+    least, most = draw.transform("min"), draw.transform("max")
+    scored = scores.assign(score=((scores["value"] - least) / (most - least)).fillna(0))
+    table = scored.groupby(["design", "metric", "method"], sort=False).agg(
+        error=("value", "mean"), score=("score", "mean"), se=("score", "sem")
+    )
+    reach = 1.96 * table.pop("se")
+    return table.assign(low=table["score"] - reach, high=table["score"] + reach)
+
+
+def _errors(case: Case, predicted: Floats) -> Floats:
+    errors = (case.truth - predicted)[~np.isnan(case.truth)]
+    if np.isnan(errors).any():
+        raise ValueError("a hidden cell has no prediction")
+    return errors

@@ -1,0 +1,156 @@
+"""A checked panel: outcomes, treatment and covariates over the same units and periods."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import block_array, coo_array
+from scipy.sparse.csgraph import connected_components
+
+from mf_core import InputError
+from mf_core._grid import Floats, Indices, Mask, as_matrix
+
+from ._periods import time_order
+
+MOST_CELLS = 2_000_000
+MOST_PERIODS = 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    outcomes: Floats  # (units, periods), NaN where missing
+    treated: Mask
+    units: pd.Index
+    periods: pd.Index
+    covariates: Mapping[Hashable, Floats] = field(default_factory=dict)
+    framed: bool = False  # it came as a DataFrame
+
+    @cached_property
+    def usable(self) -> Mask:
+        """The cells that have an outcome and every covariate."""
+        return ~np.isnan([self.outcomes, *self.covariates.values()]).any(0)
+
+    @cached_property
+    def untreated(self) -> Floats:
+        """All that a method may see of the outcomes."""
+        return np.where(self.usable & ~self.treated, self.outcomes, np.nan)
+
+    @cached_property
+    def identified(self) -> Mask:
+        return linked(~np.isnan(self.untreated))
+
+    @cached_property
+    def cells(self) -> tuple[Indices, Indices]:
+        """The unit and period of each treated cell that counts in the effect."""
+        rows, columns = np.nonzero(self.treated & self.usable & self.identified)
+        return rows, columns
+
+    @cached_property
+    def treated_units(self) -> Indices:
+        return np.unique(self.cells[0])
+
+    @cached_property
+    def controls(self) -> Indices:
+        """The never-treated units that are observed in a period when another is treated."""
+        return np.flatnonzero(~self.treated.any(1) & self.usable[:, np.unique(self.cells[1])].any(1))
+
+    @cached_property
+    def event_times(self) -> Indices:
+        """In a treated cell, the periods since its spell of treatment began."""
+        time = np.arange(self.treated.shape[1])
+        return time - 1 - np.maximum.accumulate(np.where(self.treated, -1, time), axis=1)
+
+    def labelled(self, values: Floats) -> Any:
+        return pd.DataFrame(values, self.units, self.periods) if self.framed else values
+
+
+def linked(observed: Mask) -> Mask:
+    """The cells whose unit and period are joined by a chain of observed cells; no other has a level."""
+    edges = coo_array(observed)
+    _, component = connected_components(block_array([[None, edges], [edges.T, None]]))
+    return np.asarray(component[: len(observed), None] == component[len(observed) :])
+
+
+def make_panel(outcomes: Any, treated: Any, covariates: Mapping[Hashable, Any] | None = None) -> Panel:
+    """Frames are matched by their labels, and their periods put in order of time where the labels tell it."""
+    framed = isinstance(outcomes, pd.DataFrame)
+    if framed:
+        for axis, kind in ((outcomes.index, "unit"), (outcomes.columns, "period")):
+            if axis.has_duplicates:
+                raise InputError(f"{kind} {listed(axis[axis.duplicated()], 1)} occurs twice in the panel")
+    values = as_matrix(outcomes)
+    check_size(*values.shape)
+    units, periods = outcomes.axes if framed else map(pd.RangeIndex, values.shape)
+    order = time_order(periods) if framed else None
+    order = np.arange(len(periods)) if order is None else order
+
+    def aligned(data: Any, name: str) -> Floats:
+        if framed and isinstance(data, pd.DataFrame):
+            for ours, theirs in zip(outcomes.axes, data.axes, strict=True):
+                if len(odd := ours.symmetric_difference(theirs, sort=False)) or theirs.has_duplicates:
+                    cause = f"only one of them has {listed(odd, 3)}" if len(odd) else "it repeats one"
+                    raise InputError(f"{name} must have the panel's labels, but {cause}")
+            data = data.reindex_like(outcomes)
+        try:
+            matrix = as_matrix(data)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from error
+        if matrix.shape != values.shape:
+            raise InputError(f"{name} has shape {matrix.shape}, but the panel has {values.shape} (units × periods)")
+        return matrix[:, order]
+
+    flags = aligned(treated, "treated_mask")
+    # Pivoting an unbalanced frame leaves the same gaps in the mask as in the outcomes.
+    if (bad := ~np.isin(flags, (0, 1)) & ~np.isnan([flags, values[:, order]]).all(0)).any():
+        row, column = np.argwhere(bad)[0]
+        raise InputError(
+            f"treated_mask holds {flags[row, column]:g} for unit {listed(units[[row]])} "
+            f"in period {listed(periods[order][[column]])}; it must be true or false"
+        )
+    if not isinstance(covariates, Mapping | None):
+        raise InputError("covariates must map each name to a matrix of units × periods")
+    others = {name: aligned(data, f"covariate {name!r}") for name, data in (covariates or {}).items()}
+    return Panel(values[:, order], carried_forward(flags), units, periods[order], others, framed)
+
+
+def carried_forward(flags: Floats) -> Mask:
+    """A period that a unit lacks keeps the state of the one before, so that it interrupts no treatment."""
+    return pd.DataFrame(flags).ffill(axis=1).to_numpy() == 1
+
+
+def check_size(units: int, periods: int) -> None:
+    if units * periods > MOST_CELLS or periods > MOST_PERIODS:
+        raise InputError(
+            f"{units:,} units × {periods:,} periods is past the limit of {MOST_CELLS:,} cells and "
+            f"{MOST_PERIODS:,} periods; aggregate the periods or sample the controls"
+        )
+
+
+def omissions(panel: Panel) -> list[str]:
+    """Why treated cells are left out of the effect. Raises if none is left."""
+    treated, seen = panel.treated, ~np.isnan(panel.untreated)
+    if not treated.any():
+        raise InputError("no cell is treated; mark each treated unit in the periods when it is under treatment")
+    units, periods = treated.any(1) & ~seen.any(1), treated.any(0) & ~seen.any(0)
+    rest = treated & ~units[:, None] & ~periods
+    adrift, missing = rest & ~panel.identified, rest & panel.identified & ~panel.usable
+    lacking = "outcome or covariate" if panel.covariates else "outcome"
+    causes = [
+        (units, f"units with no untreated outcome, as when treated throughout ({listed(panel.units[units])})"),
+        (periods, f"periods with no control ({listed(panel.periods[periods])})"),
+        (adrift, f"units never seen untreated beside a control ({listed(panel.units[adrift.any(1)])})"),
+        (missing, f"treated cells with a missing {lacking} ({missing.sum()})"),
+    ]
+    found = [cause for cells, cause in causes if cells.any()]
+    if not len(panel.treated_units):
+        raise InputError(f"no effect can be estimated from {' or from '.join(found)}")
+    return [f"left out of the effect: {cause}" for cause in found]
+
+
+def listed(labels: Any, most: int = 10) -> str:
+    items = labels if isinstance(labels, list) else labels.tolist()
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(repr(item) if isinstance(item, str) else str(item) for item in items[:most]) + more

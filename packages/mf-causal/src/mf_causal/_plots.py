@@ -1,0 +1,102 @@
+"""Observed against counterfactual paths, and the event study."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from mf_core import InputError
+
+from ._periods import period_name
+
+if TYPE_CHECKING:
+    from ._effect import Effect
+
+OBSERVED, PREDICTED, HELD_OUT = "#222222", "#1f6fb2", "#8a8a8a"
+
+
+def plot(effect: Effect, kind: str, ax: Axes | None) -> Figure:
+    from matplotlib import pyplot
+
+    kinds = list(_DRAWINGS) if kind == "both" else [kind]
+    if kinds[0] not in _DRAWINGS:
+        raise InputError(f"kind must be 'paths', 'event' or 'both', got {kind!r}")
+    if ax is not None and len(kinds) > 1:
+        raise InputError("one ax holds one plot; choose kind='paths' or kind='event'")
+    return _draw(effect, kinds, [ax] if ax else _axes(pyplot.figure(), len(kinds)))
+
+
+def standalone(effect: Effect, outcome: str | None) -> Figure:
+    """Both plots on a figure that needs no display."""
+    figure = _draw(effect, list(_DRAWINGS), _axes(Figure(), len(_DRAWINGS)))
+    if outcome:
+        figure.axes[0].set_ylabel(_plain(outcome))
+    return figure
+
+
+def _axes(figure: Figure, count: int) -> list[Axes]:
+    figure.set(size_inches=(5.2 * count, 3.8), layout_engine="constrained")
+    return list(figure.subplots(1, count, squeeze=False)[0])
+
+
+def _draw(effect: Effect, kinds: list[str], axes: list[Axes]) -> Figure:
+    for kind, ax in zip(kinds, axes, strict=True):
+        _DRAWINGS[kind](effect, ax)
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.legend(frameon=False, fontsize="small")
+    return cast(Figure, axes[0].figure.figure)
+
+
+def _paths(effect: Effect, ax: Axes) -> None:
+    """The treated units' averages. Where a unit is untreated, its counterfactual is its outcome."""
+    panel, effects = effect._panel, effect.by_period()
+    units, time = panel.treated_units, np.arange(len(panel.periods))
+    usable = (panel.usable & panel.identified)[units]
+    observed = pd.DataFrame(np.where(usable, panel.outcomes[units], np.nan)).mean().to_numpy()
+    under = np.unique(panel.cells[1])
+    share = effects["cells"].to_numpy() / usable.sum(0)[under]
+    predicted, low, high = paths = np.tile(observed, (3, 1))
+    paths[:, under] -= share * effects[["att", "high", "low"]].to_numpy().T
+    shown = time >= under[0] - 1
+    ax.plot(time, observed, color=OBSERVED, label="Observed")
+    ax.plot(time[shown], predicted[shown], color=PREDICTED, linestyle="--", label="Without treatment")
+    if effect.inference:
+        ax.fill_between(time, low, high, shown.tolist(), color=PREDICTED, alpha=0.15, linewidth=0, label=_band(effect))
+    ax.axvline(under[0] - 0.5, color=HELD_OUT, linewidth=0.8)
+    names = [period_name(period) for period in panel.periods]
+    ax.xaxis.set_major_locator(MaxNLocator(max(2, min(7, 40 // max(map(len, names)))), integer=True))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: _plain(names[int(x)]) if 0 <= x < len(names) else ""))
+    title = panel.units[units[0]] if len(units) == 1 and panel.framed else None
+    title = title or ("The treated unit" if len(units) == 1 else f"Average of {len(units)} treated units")
+    ax.set(title=_plain(title), xlabel=_plain(panel.periods.name or "Period"), ylabel="Outcome")
+
+
+def _event_study(effect: Effect, ax: Axes) -> None:
+    table = effect.by_event_time(leads=True)
+    parts = ((table[table.index < 0], HELD_OUT, "Backdated placebo"), (table[table.index >= 0], PREDICTED, "Effect"))
+    for part, colour, label in parts:
+        if len(part):
+            ax.vlines(part.index, part["low"], part["high"], color=colour, linewidth=1.2)
+            ax.plot(part.index, part["att"], "o", color=colour, markersize=4, label=label)
+    ax.axhline(0, color=OBSERVED, linewidth=0.8)
+    ax.axvline(-0.5, color=HELD_OUT, linewidth=0.8)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    title = f"Event study, with {_band(effect)}s" if effect.inference else "Event study"
+    ax.set(title=title, xlabel="Periods since treatment began", ylabel="Observed minus predicted")
+
+
+_DRAWINGS = {"paths": _paths, "event": _event_study}
+
+
+def _band(effect: Effect) -> str:
+    return f"{100 * effect.level:g}% interval"
+
+
+def _plain(text: object) -> str:
+    """Matplotlib reads what lies between two dollar signs as a formula."""
+    return str(text).replace("$", r"\$")

@@ -1,0 +1,60 @@
+"""An effect as text."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ._panel import Panel, listed
+from ._periods import period_name
+
+if TYPE_CHECKING:
+    from ._effect import Effect
+
+
+def summarise(effect: Effect) -> str:
+    panel = effect._panel
+    lines = {
+        "Panel": f"{len(panel.units)} units × {len(panel.periods)} periods, {len(panel.controls)} never treated",
+        "Treated": _design(panel),
+        "Effect": _number(effect.att),
+    }
+    if effect._inference:
+        lines |= {
+            "Standard error": _number(effect.se),
+            f"{100 * effect.level:g}% interval": _interval(effect),
+            "p-value": f"{effect.p_value:.3f}" if not effect.p_value < 0.001 else "below 0.001",
+        }
+    lines["Inference"] = effect._inference.description if effect._inference else "none"
+    if effect.coefficients:
+        lines["Covariates"] = ", ".join(f"{name} {_number(slope)}" for name, slope in effect.coefficients.items())
+    if early := effect._backdated:
+        lead = _counted(int(early._panel.treated.sum(1).max()), "period")
+        band = f" ({_interval(early)})" if early.inference else ""
+        lines["Backdated placebo"] = f"{_number(early.att)}{band} over the {lead} before treatment"
+        lines["Held-out RMSE"] = f"{_number(effect.held_out_rmse)} in those cells"
+    rows = [f"  {name:<19}{text}" for name, text in lines.items()]
+    return "\n".join(["Average effect on the treated", *rows, *(f"Note: {note}" for note in effect.notes)])
+
+
+def _design(panel: Panel) -> str:
+    units, treated = panel.units[panel.treated_units], panel.treated[panel.treated_units]
+    starts = np.unique(treated.argmax(1))
+    who = f"unit {listed(units)}" if len(units) == 1 else f"{len(units)} units"
+    first, last = (period_name(panel.periods[start]) for start in starts[[0, -1]])
+    when = f"from {first}" if len(starts) == 1 else f"starting between {first} and {last}"
+    reversing = ", with reversals" if (treated[:, :-1] & ~treated[:, 1:]).any() else ""
+    return f"{who} {when}{reversing}; {_counted(len(panel.cells[0]), 'cell')}"
+
+
+def _interval(effect: Effect) -> str:
+    return " to ".join(map(_number, effect.ci))
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
