@@ -6,7 +6,7 @@ import numpy as np
 
 from ._expert import Fitted
 from ._grid import Floats, Indices, Mask, MaskedGrid
-from ._scaling import fit_scaling
+from ._scaling import fit_scaling, mean_and_deviation
 from ._windows import choose_context
 
 SAMPLE_ROWS = 192
@@ -41,8 +41,10 @@ def cautious_weight(usual: Floats, other: Floats, truth: Floats, scale: Floats, 
 
 
 def in_sample_weight(grid: MaskedGrid, general: Fitted, specialist: Fitted) -> float:
-    """The paper's: fitted on cells that both experts can see."""
-    return specialist_weight(*_evidence(grid.values, grid.observed, grid, general, specialist))
+    """The paper's: fitted on cells that both experts can see, in units of each column's plain deviation."""
+    deviations = np.array([abs(mean_and_deviation(column[~np.isnan(column)])[1]) or 1.0 for column in grid.values.T])
+    first, second, truth, _ = _evidence(grid.values, grid.observed, grid, general, specialist)
+    return specialist_weight(first, second, truth, deviations[grid.observed.nonzero()[1]])
 
 
 def held_out_weight(grid: MaskedGrid, general: Fit, specialist: Fit, seed: int) -> float:
