@@ -1,0 +1,58 @@
+"""Warnings about scores that are probably mistakes, or that the leaderboard says little about."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from mf_core import InputWarning
+from mf_core._grid import Mask
+
+from ._leaderboard import Leaderboard, describe_cell, some_of
+from ._scales import CLEAR_PERCENTAGE, Scales
+
+
+def doubt_leaderboard(board: Leaderboard) -> None:
+    scores = board.scores
+    if empty := scores.columns[scores.count() == 0].tolist():
+        _warn(f"no model has a score on {some_of(empty)}; such a task is never selected, and its prediction is a guess")
+    small, large = scores.le(1), scores.gt(CLEAR_PERCENTAGE) & scores.le(100)
+    split = ((small | large).sum() == scores.count()) & ~scores.columns.isin(list(board.bounds))
+    # A hard task also has many scores near zero and a few high ones, but its zeros are not fractions like 0.6.
+    fractions = split & (small.sum() >= large.sum()) & (scores.where(small).median() > 0.1)
+    percentages = split & (large.sum() > small.sum())
+    odd = (large & fractions) | (small & percentages & scores.gt(scores.where(large).min() / 200))
+    _warn_of_cells(scores, odd.to_numpy(), "which seems to mix fractions and percentages; put the task on one scale")
+
+
+def doubt_new_models(new: pd.DataFrame, board: Leaderboard, scales: Scales) -> None:
+    scores, values = board.scores, new.to_numpy()
+    known = scores.count().to_numpy() > 0
+    outside = known & ((values < scales.low) | (values > scales.high))
+    advice = "outside the scale of the leaderboard's scores; convert it, or declare the task's bounds"
+    _warn_of_cells(new, outside, advice)
+
+    percent = known & scales.curved & (scales.high == 100) & ~np.isnan(values)
+    small = percent & (values <= 1)
+    throughout = (small == percent).all(1, keepdims=True) & (scores.median().to_numpy() > CLEAR_PERCENTAGE)
+    fractions = small & (values > 0) & (throughout | (scores.min().to_numpy() > 5))
+    _warn_of_cells(new, fractions, "where the leaderboard's scale is 0 to 100; if it is a fraction, multiply it by 100")
+
+    judged = ~np.isnan(values) & (scores.count().to_numpy() >= min(5, scores.count().max()))
+    beyond = judged & ((values < scores.min().to_numpy()) | (values > scores.max().to_numpy()))
+    far = (beyond.any(1) & (2 * beyond.sum(1) >= judged.sum(1))) & ~(outside | fractions).any(1)
+    if far.any():
+        _warn(
+            f"model {some_of(new.index[far])} scores beyond every model of the leaderboard; "
+            "the prediction extrapolates, and its intervals may be too narrow"
+        )
+
+
+def _warn_of_cells(frame: pd.DataFrame, cells: Mask, problem: str) -> None:
+    if count := int(cells.sum()):
+        others = f" ({count - 1} more like it)" if count > 1 else ""
+        _warn(f"{describe_cell(frame, *np.argwhere(cells)[0])}, {problem}{others}")
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=4)

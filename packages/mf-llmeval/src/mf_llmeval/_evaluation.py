@@ -1,0 +1,93 @@
+"""The paper's protocol (section 3.6): folds of models, its R², and its Gaussian baseline."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+from numpy.random import Generator
+
+from mf_core import InputError
+from mf_core._grid import Floats, Mask
+from mf_core.plugins import Case, Estimate, Settings
+
+from ._gaussian import Gaussian
+from ._greedy import Chooser
+from ._leaderboard import Leaderboard
+from ._predictor import Predictor
+from ._scales import standard_units
+
+FOLDS = 10
+CLIP = 10.0  # standard deviations
+RIDGE = 0.01
+
+
+@dataclass(frozen=True)
+class Question:
+    context: Leaderboard
+    shown: Floats  # the held-out models' scores on the selected tasks, and NaN elsewhere
+
+
+def model_folds(board: Leaderboard, rng: Generator, folds: int = FOLDS) -> Iterator[tuple[Leaderboard, Floats]]:
+    """Each fold's context, and the scores of the models held out of it."""
+    scores = board.scores.dropna(how="all")
+    if len(scores) < 5 or scores.shape[1] < 2:
+        raise InputError("holding models out takes at least 5 models and 2 tasks")
+    for held in np.array_split(rng.permutation(len(scores)), min(folds, len(scores))):
+        context = scores.iloc[np.delete(np.arange(len(scores)), held)]
+        if (context.max() > context.min()).any():
+            yield replace(board, scores=context), scores.to_numpy()[held]
+
+
+def reveal(truth: Floats, tasks: Iterable[int]) -> Floats:
+    return np.where(np.isin(np.arange(truth.shape[1]), list(tasks)), truth, np.nan)
+
+
+def held_out_models(method: str, k: int, board: Leaderboard, rng: Generator) -> Iterator[Case]:
+    """Tasks are selected from each fold's context alone; at most half of them, so that some are left to predict."""
+    for context, truth in model_folds(board, rng):
+        order = Chooser(context.scores).order(method, int(rng.integers(2**32)))
+        yield Case(Question(context, reveal(truth, islice(order, min(k, truth.shape[1] // 2)))), truth)
+
+
+def predict(question: Question, settings: Settings) -> Estimate:
+    forecast = Predictor(question.context, settings).predict(question.shown)
+    return Estimate(forecast.mean, *forecast.interval(0.9))
+
+
+def gaussian(question: Question, seed: int) -> Estimate:
+    """The conditional mean of standardised scores, given the revealed ones."""
+    scores = question.context.scores
+    mean, deviation = standard_units(scores)
+    law = Gaussian(np.zeros(len(mean)), Chooser(scores).correlation)
+    return Estimate(mean + deviation * law.condition((question.shown - mean) / deviation, RIDGE)[0])
+
+
+def task_means(question: Question, seed: int) -> Estimate:
+    return Estimate(np.tile(standard_units(question.context.scores)[0], (len(question.shown), 1)))
+
+
+def standardised(context: Leaderboard, scores: Floats) -> Floats:
+    mean, deviation = standard_units(context.scores)
+    return ((scores - mean) / deviation).clip(-CLIP, CLIP)
+
+
+def r2(case: Case, estimate: Estimate) -> float | None:
+    """Against the context's task means, in its standard units."""
+    scored = _scored(case, estimate)
+    truth, predicted = (standardised(case.given.context, part)[scored] for part in (case.truth, estimate.values))
+    return float(1 - np.sum((truth - predicted) ** 2) / np.sum(truth**2)) if truth.any() else None
+
+
+def coverage(case: Case, estimate: Estimate) -> float | None:
+    scored = _scored(case, estimate)
+    if estimate.low is None or not scored.any():
+        return None
+    return float(((estimate.low <= case.truth) & (case.truth <= estimate.high))[scored].mean())
+
+
+def _scored(case: Case, estimate: Estimate) -> Mask:
+    scored = ~np.isnan(case.truth) & np.isnan(case.given.shown)
+    if not np.isfinite(estimate.values[scored]).all():
+        raise ValueError("a held-out score has no prediction")
+    return np.asarray(scored)

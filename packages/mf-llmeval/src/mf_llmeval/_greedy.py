@@ -1,0 +1,93 @@
+"""Greedy choice of tasks on a Gaussian covariance (section 3.6)."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from mf_core import InputError
+from mf_core._context import check_seed
+from mf_core._grid import Floats, Mask
+
+from ._gaussian import task_correlation
+
+METHODS = ("variance", "mi", "entropy", "random")
+
+
+def check_method(method: str) -> str:
+    if method not in METHODS:
+        raise InputError(f"there is no method {method!r}; choose from {', '.join(METHODS)}")
+    return method
+
+
+class Chooser:
+    """What the methods know of a leaderboard. Tasks are column positions here."""
+
+    def __init__(self, scores: pd.DataFrame) -> None:
+        self.scores = scores
+        self.varied: Mask = (scores.max() > scores.min()).to_numpy()
+        observed = scores.notna().to_numpy(dtype=float) * self.varied
+        self.support = observed.T @ observed / len(scores)  # the share of models that ran both tasks
+        # Ties go to the task that more models ran, then by name, and never by the order of the columns.
+        self.precedence = np.lexsort(([str(task) for task in scores], -observed.sum(0)))
+
+    @cached_property
+    def correlation(self) -> Floats:
+        correlation = np.eye(len(self.varied))
+        correlation[np.ix_(self.varied, self.varied)] = task_correlation(self.scores.loc[:, self.varied])
+        return correlation
+
+    def order(
+        self,
+        method: str,
+        seed: int,
+        taken: Sequence[int] = (),
+        allowed: Mask | None = None,
+        costs: Floats | None = None,
+        budget: float = np.inf,
+        spread: Floats | None = None,
+    ) -> Iterator[int]:
+        """The tasks to add to those `taken`, each the most gain for its cost that the budget still allows.
+
+        `spread` replaces each task's deviation given those taken, where a model's own is known.
+        """
+        costs = np.ones(len(self.varied)) if costs is None else costs
+        free = self.scores.notna().any().to_numpy() & (True if allowed is None else allowed)
+        lottery = np.random.default_rng(check_seed(seed)).random(len(free))[self.precedence.argsort()]
+        covariance, precision = self.correlation, np.linalg.inv(self.correlation)
+        for task in taken:
+            covariance, precision, free[task] = _eliminate(covariance, task), _eliminate(precision, task), False
+        if spread is not None:
+            factor = spread / np.sqrt(covariance.diagonal().clip(1e-12))
+            covariance = covariance * np.outer(factor, factor)
+            precision = precision / np.outer(factor, factor).clip(1e-12)
+        while (free := free & (costs <= budget * (1 + 1e-9))).any():
+            if method == "random":
+                worth = lottery
+            else:
+                gain = _gain(method, covariance, precision, self.support)
+                worth = np.where(gain > 0, gain / costs, gain * costs / costs.min() ** 2)
+            # A task on which all models agree tells nothing, though its variance is 1 like any other's.
+            candidates = self.precedence[(free & self.varied if (free & self.varied).any() else free)[self.precedence]]
+            best = worth[candidates].max()
+            task = int(candidates[np.argmax(worth[candidates] >= best - 1e-9 * abs(best))])
+            yield task
+            covariance, precision, free[task] = _eliminate(covariance, task), _eliminate(precision, task), False
+            budget -= costs[task]
+
+
+def _gain(method: str, covariance: Floats, precision: Floats, support: Floats) -> Floats:
+    """`covariance` is conditional on the chosen tasks, and `precision` is that of the others alone."""
+    variance = covariance.diagonal().clip(1e-12)
+    if method == "entropy":  # counted from that of a task known to a tenth of a deviation, so that it is positive
+        return np.log1p(variance / 0.01)
+    if method == "mi":  # the task's variance given the chosen tasks, over its variance given all the rest
+        return np.log((variance * precision.diagonal()).clip(1e-12))
+    # The variance that the task removes from all tasks, each counted as far as models have run both.
+    return (support * covariance**2).sum(0) / variance
+
+
+def _eliminate(matrix: Floats, task: int) -> Floats:
+    """The Schur complement: it conditions a covariance on the task, and drops the task from a precision."""
+    return matrix - np.outer(matrix[task], matrix[task]) / max(matrix[task, task], 1e-12)

@@ -1,0 +1,127 @@
+"""A leaderboard, and the checks that a user's scores and task names pass on the way in."""
+
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mf_core import InputError
+from mf_core._grid import as_matrix
+
+MOST_TASKS = 2000  # a covariance over tasks is held and inverted
+
+Bounds = Mapping[Any, tuple[float, float]]
+
+
+@dataclass(frozen=True, eq=False)
+class Leaderboard:
+    """Scores, with what is known of their tasks. It can stand wherever a table of scores does."""
+
+    scores: pd.DataFrame = field(repr=False)  # models × tasks
+    lower_is_better: Collection[Any] = ()
+    bounds: Bounds = field(default_factory=dict)  # each task's least and greatest score; guessed where absent
+    costs: Mapping[Any, float] = field(default_factory=dict)  # what a budget is spent on, unless others are given
+    metrics: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the entries read from result files
+    skipped: Mapping[str, str] = field(default_factory=dict)  # each file or column that was left out, and why
+
+
+def as_leaderboard(scores: Any, lower_is_better: Collection[Any] = (), bounds: Bounds | None = None) -> Leaderboard:
+    """A checked copy with float scores. The arguments add to what a `Leaderboard` already says."""
+    board = scores if isinstance(scores, Leaderboard) else Leaderboard(scores)
+    frame = _numeric(board.scores)
+    if frame.shape[1] > MOST_TASKS:
+        raise InputError(f"{frame.shape[1]:,} tasks are more than the limit of {MOST_TASKS:,}; tasks go in columns")
+    if frame.notna().any(axis=1).sum() < 3 or not (frame.max() > frame.min()).any():
+        raise InputError("the leaderboard needs at least 3 models with scores, and a task on which they differ")
+    lower = named_tasks(board.lower_is_better, frame.columns) + named_tasks(lower_is_better, frame.columns)
+    limits = {**board.bounds, **(bounds or {})}
+    limits = {task: _pair(task, limits[task]) for task in named_tasks(limits, frame.columns)}
+    board = replace(board, scores=frame, lower_is_better=tuple(lower), bounds=limits)
+    _check_bounds(frame, limits)
+    return board
+
+
+def as_new_models(new: Any, board: Leaderboard) -> pd.DataFrame:
+    """One or many models' scores, over the leaderboard's tasks."""
+    tasks = board.scores.columns
+    if isinstance(new, Leaderboard):
+        new = new.scores
+    elif isinstance(new, Mapping | pd.Series):
+        name = getattr(new, "name", None)
+        new = pd.Series(new, dtype=object).to_frame().T.set_axis(["new" if name is None else name])
+    elif not isinstance(new, pd.DataFrame):
+        rows = as_matrix([new] if np.ndim(new) == 1 else new)
+        if rows.shape[1] != len(tasks):
+            raise InputError(f"the new scores have {rows.shape[1]} columns, but the leaderboard has {len(tasks)} tasks")
+        new = pd.DataFrame(rows, columns=tasks)
+    if not len(new):
+        raise InputError("there is no new model; give one row for each")
+    _check_distinct(new.columns)
+    named_tasks(new.columns, tasks)
+    frame = _numeric(new.reindex(columns=tasks))
+    _check_bounds(frame, board.bounds)
+    return frame
+
+
+def named_tasks(names: Any, tasks: pd.Index) -> list[Any]:
+    """One name or several, as a list without repeats. An unknown name is refused with the nearest ones."""
+    listed = list(dict.fromkeys(names if isinstance(names, Iterable) and not isinstance(names, str) else [names]))
+    for name in listed:
+        if name not in tasks:
+            spellings = {str(task).casefold(): task for task in tasks}
+            nearest = [repr(spellings[match]) for match in get_close_matches(str(name).casefold(), spellings, 3, 0)]
+            raise InputError(f"the leaderboard has no task {name!r}; the nearest names are {', '.join(nearest)}")
+    return listed
+
+
+def check_count(name: str, count: Any, least: int = 1) -> int:
+    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, got {count!r}")
+    return int(count)
+
+
+def describe_cell(frame: pd.DataFrame, row: int, column: int) -> str:
+    model, task = frame.index.tolist()[row], frame.columns.tolist()[column]
+    return f"model {model!r} has {frame.iat[row, column]:g} on task {task!r}"
+
+
+def some_of(names: Iterable[Hashable]) -> str:
+    listed = [repr(name) for name in names]
+    return ", ".join(listed[:5]) + (f" and {len(listed) - 5} more" if len(listed) > 5 else "")
+
+
+def _numeric(scores: Any) -> pd.DataFrame:
+    if not isinstance(scores, pd.DataFrame):
+        return pd.DataFrame(as_matrix(scores))
+    _check_distinct(scores.columns)
+    try:
+        return pd.DataFrame(as_matrix(scores), scores.index, scores.columns)
+    except InputError as error:
+        if "not a number" not in str(error):
+            raise
+        raise InputError(f"{error}; models go in the index, and load_scores reads other layouts") from error
+
+
+def _check_distinct(tasks: pd.Index) -> None:
+    if tasks.has_duplicates:
+        raise InputError(f"task {some_of(tasks[tasks.duplicated()].unique())} has more than one column; keep one")
+
+
+def _pair(task: Any, limits: Any) -> tuple[float, float]:
+    try:
+        low, high = map(float, limits)
+    except (TypeError, ValueError):
+        low = high = np.nan
+    if not low < high:
+        raise InputError(f"the bounds of {task!r} must be (least, greatest), such as (0, 10); got {limits!r}")
+    return low, high
+
+
+def _check_bounds(frame: pd.DataFrame, bounds: Bounds) -> None:
+    for task, (low, high) in bounds.items():
+        for row in np.flatnonzero((frame[task] < low) | (frame[task] > high)):
+            cell = describe_cell(frame, int(row), frame.columns.tolist().index(task))
+            raise InputError(f"{cell}, outside its bounds of {low:g} to {high:g}; check its scale")

@@ -1,0 +1,134 @@
+"""Predicting new models' scores, their average and their rank."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mf_core import InputError
+from mf_core._completion import check_level
+from mf_core._grid import Floats
+from mf_core._models import ModelSpec
+from mf_core._progress import track
+from mf_core.plugins import Settings
+
+from ._doubts import doubt_leaderboard, doubt_new_models
+from ._leaderboard import Bounds, Leaderboard, as_leaderboard, as_new_models, named_tasks
+from ._predictor import Forecast, Predictor
+from ._scales import standard_units
+
+DRAWS = 1000  # of each new model's scores
+RIVAL_DRAWS = 20  # of the leaderboard's own gaps
+
+
+def predict_scores(
+    scores: Any,
+    new: Any,
+    *,
+    lower_is_better: Collection[Any] = (),
+    bounds: Bounds | None = None,
+    model: ModelSpec = "compact",
+    device: str = "auto",
+    seed: int = 0,
+) -> "ScorePrediction":
+    """Predict the scores that new models lack, from a leaderboard of models × tasks.
+
+    `new` is a table of new models, or one model's dict or Series. Each is predicted on its own.
+    `bounds` maps a task to its (least, greatest) score, where the leaderboard's scores would mislead a guess.
+    """
+    board = as_leaderboard(scores, lower_is_better, bounds)
+    rows = as_new_models(new, board)
+    predictor = Predictor(board, Settings(model, device, seed))
+    doubt_leaderboard(board)
+    doubt_new_models(rows, board, predictor.scales)
+    labelled = isinstance(scores, pd.DataFrame | Leaderboard) or isinstance(new, pd.DataFrame)
+    return ScorePrediction(predictor, predictor.predict(rows.to_numpy()), rows.index, labelled)
+
+
+@dataclass(frozen=True, eq=False)
+class ScorePrediction:
+    """The new models' rows, over the leaderboard's tasks and in their units."""
+
+    _predictor: Predictor = field(repr=False)
+    _forecast: Forecast = field(repr=False)
+    _models: pd.Index
+    _labelled: bool = field(repr=False)
+
+    @property
+    def values(self) -> Any:
+        """Measured scores as they were given, and the predictive mean of the others."""
+        return self._matrix(self._forecast.mean)
+
+    @property
+    def measured(self) -> Any:
+        """True where a score was given, and False where it is predicted."""
+        return self._matrix(~np.isnan(self._forecast.given))
+
+    def interval(self, level: float = 0.9) -> tuple[Any, Any]:
+        """The central interval that holds a score with probability `level`; a point where it was measured."""
+        low, high = self._forecast.interval(level)
+        return self._matrix(low), self._matrix(high)
+
+    def to_frame(self, level: float = 0.9) -> pd.DataFrame:
+        """One row for each model and task: its score, the interval, and whether it was measured."""
+        parts = self.values, *self.interval(level), self.measured
+        columns = {name: np.ravel(part) for name, part in zip(("score", "low", "high", "measured"), parts, strict=True)}
+        models, tasks = self._models.to_flat_index(), self._tasks.to_flat_index()
+        return pd.DataFrame({"model": models.repeat(len(tasks)), "task": np.tile(tasks, len(models)), **columns})
+
+    def average(self, tasks: Collection[Any] | None = None, level: float = 0.9) -> pd.DataFrame:
+        """Each model's mean over `tasks`, with an interval from joint draws of its scores.
+
+        Tasks of differing scales or directions are averaged as standard scores; the column `unit` says so.
+        """
+        tail = (1 - check_level(level)) / 2
+        average, unit, _ = self._averaging(tasks)
+        low, high = np.array([np.quantile(average(draws), [tail, 1 - tail]) for draws in self._draws()]).T
+        columns = {"average": average(self._forecast.mean), "low": low, "high": high, "unit": unit}
+        return pd.DataFrame(columns, self._models)
+
+    def rank(self, tasks: Collection[Any] | None = None, level: float = 0.9) -> pd.DataFrame:
+        """The place that each model would take on the leaderboard by `average`; 1 is first."""
+        tail = (1 - check_level(level)) / 2
+        average, _, sign = self._averaging(tasks)
+        rivals = sign * average(self._rivals)  # (RIVAL_DRAWS, models)
+        places = []
+        for draws in self._draws():
+            ahead = rivals > sign * average(draws).reshape(-1, RIVAL_DRAWS, 1)
+            places.append(np.quantile(1 + ahead.sum(-1), [0.5, tail, 1 - tail], method="inverted_cdf"))
+        return pd.DataFrame(places, self._models, ["rank", "best", "worst"]).astype(int)
+
+    @property
+    def _tasks(self) -> pd.Index:
+        return self._predictor.board.scores.columns
+
+    def _matrix(self, cells: np.ndarray) -> Any:
+        return pd.DataFrame(cells, self._models, self._tasks, copy=True) if self._labelled else cells.copy()
+
+    def _averaging(self, tasks: Collection[Any] | None) -> tuple[Callable[[Floats], Floats], str, float]:
+        """How to average rows of scores, the unit of the result, and its sign: −1 if lower is better."""
+        chosen = self._predictor.known if tasks is None else self._tasks.isin(named_tasks(tasks, self._tasks))
+        if not chosen.any():
+            raise InputError("name at least one task to average over")
+        high, sign = self._predictor.scales.high[chosen], self._predictor.scales.sign[chosen]
+        if len(set(zip(high, sign, strict=True))) == 1:
+            return lambda rows: np.ascontiguousarray(rows[..., chosen]).mean(-1), "score", float(sign[0])
+        mean, deviation = (part[chosen] for part in standard_units(self._predictor.board.scores))
+        return (
+            lambda rows: np.ascontiguousarray((rows[..., chosen] - mean) / deviation * sign).mean(-1),
+            "standard deviations",
+            1.0,
+        )
+
+    def _draws(self) -> Iterator[Floats]:
+        """Each model's (DRAWS, tasks). Drawn alone, so that its random numbers do not depend on the other models."""
+        for row in track(self._forecast.given, "joint draws"):
+            yield self._predictor.predict(row[None]).sample(DRAWS, self._predictor.seed)[:, 0]
+
+    @cached_property
+    def _rivals(self) -> Floats:
+        scores = self._predictor.board.scores.dropna(how="all").to_numpy()
+        return self._predictor.predict(scores).sample(RIVAL_DRAWS, self._predictor.seed + 1)

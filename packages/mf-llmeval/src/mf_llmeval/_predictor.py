@@ -1,0 +1,87 @@
+"""The core, fitted on a leaderboard: a distribution for each score that a model lacks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from mf_core import Completion, Context
+from mf_core._completion import check_level
+from mf_core._grid import Floats, Mask
+from mf_core.plugins import Settings
+
+from ._gaussian import factor_model
+from ._leaderboard import Leaderboard
+from ._scales import Scales, fit_scales
+
+BORROWED_SCORES = 10  # a curved task with this many scores rests half on the other tasks' spread
+REACH = 8.0  # standard units; the factor model is linear, so one wild score would carry every other with it
+LEVELS = (np.arange(32) + 0.5) / 32  # the quantiles whose average is the mean, once a score is curved
+
+
+class Predictor:
+    """The core scales each task by its own scores, which says little where they are few.
+
+    There its location and spread are drawn toward those of a factor model over the shared scale.
+    """
+
+    def __init__(self, board: Leaderboard, settings: Settings) -> None:
+        self.board, self.seed, self.scales = board, settings.seed, fit_scales(board)
+        standard = self.scales.forward(board.scores.to_numpy())
+        counts = board.scores.count().to_numpy()
+        self.known: Mask = counts > 0
+        self.varied: Mask = np.fmax.reduce(standard) > np.fmin.reduce(standard)
+        self.context = Context(standard[:, self.varied], model=settings.model, device=settings.device, seed=self.seed)
+        self.factors = factor_model(standard)
+        self.borrowed = np.where(self.varied, self.scales.curved * BORROWED_SCORES / (BORROWED_SCORES + counts), 1.0)
+
+    def predict(self, scores: Floats) -> "Forecast":
+        standard = np.where(self.known, self.scales.forward(scores), np.nan)
+        completion = self.context.complete(standard[:, self.varied])
+        mean, deviation = self.factors.condition(standard.clip(-REACH, REACH))
+        # The level of a task that nobody ran is as uncertain as the tasks' levels are varied.
+        levels = (self.scales.centre / self.scales.spread)[self.known & self.scales.curved]
+        deviation[:, ~self.known] = np.hypot(deviation[:, ~self.known], max(1.0, levels.std() if len(levels) else 0))
+        for moment, core in ((mean, completion.values), (deviation, completion.std)):
+            moment[:, self.varied] += (1 - self.borrowed[self.varied]) * (core - moment[:, self.varied])
+        return Forecast(scores, mean, deviation, completion, self.varied, self.scales)
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """The shape of each distribution is the core's, or normal on a task whose scores never varied.
+
+    Results are (models, tasks) in the tasks' own units, with the `given` scores as they came.
+    """
+
+    given: Floats
+    location: Floats
+    spread: Floats
+    completion: Completion
+    varied: Mask
+    scales: Scales
+
+    @cached_property
+    def mean(self) -> Floats:
+        curved = sum(self.quantile(level) for level in LEVELS) / len(LEVELS)
+        mean = np.where(self.scales.curved, curved, self.scales.inverse(self.location))
+        return np.where(np.isnan(self.given), mean.clip(self.scales.low, self.scales.high), self.given)
+
+    def interval(self, level: float) -> tuple[Floats, Floats]:
+        tail = (1 - check_level(level)) / 2
+        first, second = self.quantile(tail), self.quantile(1 - tail)
+        return np.minimum(first, second), np.maximum(first, second)
+
+    def quantile(self, level: float) -> Floats:
+        """From worse to better, so it descends where lower is better."""
+        return self._scores(self.completion.quantile(level), np.full(self.given.shape, ndtri(level)))
+
+    def sample(self, count: int, seed: int) -> Floats:
+        """Joint draws (count, models, tasks)."""
+        normals = np.random.default_rng([seed, 1]).standard_normal((count, *self.given.shape))
+        return self._scores(self.completion.sample(count, seed), normals)
+
+    def _scores(self, core: Floats, deviates: Floats) -> Floats:
+        deviates[..., self.varied] = (core - self.completion.values) / self.completion.std.clip(1e-12)
+        return np.where(np.isnan(self.given), self.scales.inverse(self.location + self.spread * deviates), self.given)

@@ -1,0 +1,78 @@
+"""Each task's bounds, and the way between its own units and the standard ones in which scores are modelled."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from mf_core._grid import Floats, Mask
+
+from ._leaderboard import Leaderboard
+
+MARGIN = 0.1  # the logit's poles lie this share of the range outside the bounds, so that 0% and 100% are ordinary
+CLEAR_PERCENTAGE = 10.0  # a task whose best score is no higher could as well be a mark out of ten
+
+
+@dataclass(frozen=True)
+class Scales:
+    """One entry a task. Fractions and percentages are `curved`: they go through a logit, and share a spread."""
+
+    low: Floats
+    high: Floats
+    curved: Mask
+    sign: Floats  # −1 where lower is better
+    centre: Floats
+    spread: Floats
+
+    def forward(self, scores: Floats) -> Floats:
+        start, width = self._range
+        share = ((scores - start) / width).clip(0, 1)
+        straight = np.where(self.curved, logit((share + MARGIN) / (1 + 2 * MARGIN)), scores)
+        return (straight - self.centre) / self.spread * self.sign
+
+    def inverse(self, standard: Floats) -> Floats:
+        start, width = self._range
+        straight = self.centre + standard * self.spread * self.sign
+        share = expit(straight) * (1 + 2 * MARGIN) - MARGIN
+        return np.where(self.curved, start + width * share, straight).clip(self.low, self.high)
+
+    @property
+    def _range(self) -> tuple[Floats, Floats]:
+        return np.where(self.curved, self.low, 0), np.where(self.curved, self.high - self.low, 1)
+
+
+def guess_bounds(scores: pd.Series) -> tuple[float, float, bool]:
+    """A task's bounds, and whether it is clearly a fraction or a percentage."""
+    least, greatest = scores.min(), scores.max()
+    if least >= 0:
+        high = 1.0 if greatest <= 1 else 100.0 if greatest <= 100 else np.inf
+        return 0.0, high, bool(greatest <= 1 or CLEAR_PERCENTAGE < greatest <= 100)
+    return (-1.0, 1.0, False) if least >= -1 and greatest <= 1 else (-np.inf, np.inf, False)
+
+
+def fit_scales(board: Leaderboard) -> Scales:
+    scores = board.scores
+    kinds = {task: guess_bounds(column) for task, column in scores.items() if column.count()}
+    commonest = max(sorted(set(kinds.values())), key=list(kinds.values()).count)
+    kinds |= {task: (low, high, bool(np.isfinite(high - low))) for task, (low, high) in board.bounds.items()}
+    low, high, curved = map(np.array, zip(*(kinds.get(task, commonest) for task in scores), strict=True))
+    ones = np.ones(len(low))
+    plain = Scales(low, high, curved, ones, 0 * ones, ones)
+
+    straight = pd.DataFrame(plain.forward(scores.to_numpy()))
+    centre = straight.mean()
+    centre = centre.fillna(centre.groupby(curved).transform("median")).fillna(0).to_numpy()
+    deviation = straight.std().where(straight.max() > straight.min(), 0).to_numpy()
+    # A task that only the best models ran looks narrower than it is. In logits, tasks spread much alike.
+    freedom = (straight.count().to_numpy() - 1).clip(0) * curved
+    shared = np.sqrt(freedom @ np.where(curved, deviation, 0) ** 2 / max(freedom.sum(), 1)) or 1.0
+    own = np.where(deviation > 0, deviation, np.where(centre == 0, 1, np.abs(centre) / 10))
+    sign = np.where(scores.columns.isin(board.lower_is_better), -1.0, 1.0)
+    return replace(plain, sign=sign, centre=centre, spread=np.where(curved, shared, own))
+
+
+def standard_units(scores: pd.DataFrame) -> tuple[Floats, Floats]:
+    """Each task's mean and deviation in its own units. The floor keeps a near-constant task from dominating."""
+    mean = scores.mean().fillna(0).to_numpy()
+    return mean, np.maximum(scores.std().fillna(0).to_numpy(), 0.01 * (np.abs(mean) + 1))

@@ -1,0 +1,123 @@
+"""Which tasks to run."""
+
+from collections.abc import Collection, Mapping
+from itertools import islice
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mf_core import InputError
+from mf_core._grid import Floats, Mask
+from mf_core._models import ModelSpec
+from mf_core.plugins import Settings
+
+from ._doubts import doubt_leaderboard, doubt_new_models
+from ._greedy import Chooser, check_method
+from ._leaderboard import Leaderboard, as_leaderboard, as_new_models, check_count, named_tasks, some_of
+from ._predictor import Predictor
+from ._scales import standard_units
+
+DEFAULT_COUNT = 5
+
+Costs = Mapping[Any, float] | pd.Series
+
+
+def select_tasks(
+    scores: Any,
+    k: int | None = None,
+    *,
+    method: str = "variance",
+    costs: Costs | None = None,
+    budget: float | None = None,
+    required: Collection[Any] = (),
+    excluded: Collection[Any] = (),
+    model: ModelSpec = "compact",
+    device: str = "auto",
+    seed: int = 0,
+) -> list[Any]:
+    """The `k` tasks of a models × tasks leaderboard that say most about the rest, in the order chosen.
+
+    `method` is "variance", "mi", "entropy" or "random". With `costs`, tasks are ranked by gain for their cost,
+    and a `budget` caps the total. `k` is 5, or unlimited under a budget. `required` tasks come first, and count
+    toward both. No network is run, so `model` and `device` change nothing; `seed` matters to "random" alone.
+    """
+    board = as_leaderboard(scores)
+    tasks = board.scores.columns
+    first, allowed = named_tasks(required, tasks), _allowed(board, excluded)
+    if both := [task for task in first if task in named_tasks(excluded, tasks)]:
+        raise InputError(f"task {some_of(both)} is both required and excluded")
+    usable = allowed | tasks.isin(first)
+    if k is None:
+        k = max(DEFAULT_COUNT, len(first)) if budget is None else len(tasks)
+    elif check_count("k", k) > usable.sum():
+        raise InputError(f"k is {k}, but only {usable.sum()} tasks can be chosen")
+    if len(first) > k:
+        raise InputError(f"{len(first)} tasks are required, which is more than k = {k}")
+    prices = _prices(board.costs if costs is None and budget is not None else costs, tasks, usable)
+    taken = tasks.get_indexer(pd.Index(first)).tolist()
+    left = np.inf if budget is None else _left_of(budget, prices, taken, usable)
+    doubt_leaderboard(board)
+    order = Chooser(board.scores).order(check_method(method), seed, taken, allowed, prices, left)
+    return first + tasks[list(islice(order, k - len(first)))].tolist()
+
+
+def next_task(
+    scores: Any,
+    new: Any,
+    *,
+    method: str = "variance",
+    costs: Costs | None = None,
+    excluded: Collection[Any] = (),
+    model: ModelSpec = "compact",
+    device: str = "auto",
+    seed: int = 0,
+) -> Any:
+    """The task to run next on one model, given its scores so far; None when no task is left.
+
+    It follows this model's own uncertainty, so a task that the model is sure to saturate counts for little.
+    """
+    board = as_leaderboard(scores)
+    tasks, row = board.scores.columns, as_new_models(new, board)
+    if len(row) != 1:
+        raise InputError(f"the next task is chosen for one model at a time, but {len(row)} were given")
+    measured = row.notna().to_numpy()[0]
+    allowed = _allowed(board, excluded) & ~measured
+    method, prices = check_method(method), _prices(costs, tasks, allowed)
+    predictor = Predictor(board, Settings(model, device, seed))
+    doubt_leaderboard(board)
+    doubt_new_models(row, board, predictor.scales)
+    low, high = predictor.predict(row.to_numpy()).interval(0.68)
+    spread = (high - low)[0] / 2 / standard_units(board.scores)[1]
+    order = Chooser(board.scores).order(method, seed, np.flatnonzero(measured).tolist(), allowed, prices, spread=spread)
+    return next((tasks.tolist()[task] for task in order), None)
+
+
+def _allowed(board: Leaderboard, excluded: Collection[Any]) -> Mask:
+    tasks = board.scores.columns
+    return np.asarray(~tasks.isin(named_tasks(excluded, tasks)) & board.scores.notna().any())
+
+
+def _prices(costs: Costs | None, tasks: pd.Index, needed: Mask) -> Floats:
+    if costs is None:
+        return np.ones(len(tasks))
+    if not isinstance(costs, Mapping | pd.Series):
+        raise InputError(f"costs must map each task to a number, got a {type(costs).__name__}")
+    named_tasks(costs.keys(), tasks)
+    prices = pd.to_numeric(pd.Series([costs.get(task) for task in tasks], dtype=object), errors="coerce")
+    values = prices.to_numpy(dtype=float, na_value=np.nan)
+    if unpriced := tasks[needed & ~((values > 0) & np.isfinite(values))].tolist():
+        raise InputError(f"task {some_of(unpriced)} needs a positive cost; give costs for them, or exclude them")
+    return np.where(needed, values, 1.0)
+
+
+def _left_of(budget: float, prices: Floats, taken: list[int], usable: Mask) -> float:
+    if not isinstance(budget, Real) or not budget > 0:
+        raise InputError(f"budget must be a positive number, got {budget!r}")
+    spent = float(prices[taken].sum())
+    if spent > budget * (1 + 1e-9):
+        raise InputError(f"the required tasks cost {spent:g}, which is over the budget of {budget:g}")
+    if (cheapest := prices[usable].min(initial=np.inf)) > budget:
+        raise InputError(f"the budget of {budget:g} buys no task; the cheapest costs {cheapest:g}")
+    return budget - spent
