@@ -90,24 +90,31 @@ def _is_padded(head: list[str], separator: str) -> bool:
 
 
 def _find_separator(head: list[str]) -> str:
-    """The one that splits the most rows into the same number of fields; then the one that frees most numbers."""
-    scores = {}
-    for separator in _SEPARATORS:
-        rows: list[Row] = []
-        with suppress(csv.Error):  # the head may end inside a quoted field
-            rows.extend(_split(head, separator, _is_padded(head, separator)))
-        rows = [row for row in rows if not is_blank(row)]
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        fields = [field.strip() for row in rows[-5:] for field in row[:100] if field.strip()]
-        numbers = sum(kind(field) != "text" for field in fields) / max(1, len(fields))
-        if widths.total() > len(rows) / 2 or (widths and len(rows[-1]) > 1 and numbers):
-            if separator != " " or (not scores and numbers >= 0.5 and len(rows[0]) + len(rows[-1]) > 2):
-                scores[separator] = (max(widths.values()) / max(len(rows), len(head) / 2), numbers)
-    best = max(scores, key=scores.__getitem__, default=",")
-    lines = [line.strip() for line in head]
-    if best == "," and lines and "," not in lines[0]:
-        if any("," in line for line in lines) and all(re.fullmatch(r"(-?\d+(,\d+)?)?", line) for line in lines[1:]):
-            raise InputError(
-                "it may be one column with decimal commas, or two columns; give --separator ';' or --separator ,"
-            )
+    scores = {separator: score for separator in _SEPARATORS if (score := _score(head, separator))[0]}
+    best = max(scores, key=lambda separator: (separator != " ", scores[separator]), default=",")
+    below = "".join(head[1:])
+    if (
+        best == ","
+        and "," in below
+        and "," not in head[0]
+        and all(re.fullmatch(r"-?\d+(,\d+)?", field) for field in below.split())
+    ):
+        raise InputError("it may be one column with decimal commas, or two; give --separator ';' or --separator ,")
     return best
+
+
+def _score(head: list[str], separator: str) -> tuple[float, float]:
+    """The share of rows that split into the same number of fields, and the share of numbers among the fields."""
+    rows: list[Row] = []
+    with suppress(csv.Error):  # the head may end inside a quoted field
+        rows.extend(_split(head, separator, _is_padded(head, separator)))
+    rows = [row for row in rows if not is_blank(row)]
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    fields = [field.strip() for row in rows[-5:] for field in row[:100] if field.strip()]
+    numbers = sum(kind(field) != "text" for field in fields) / max(1, len(fields))
+    plausible = widths.total() > len(rows) / 2 or (widths and len(rows[-1]) > 1 and numbers)
+    if separator == " ":  # which also stands between the words of a single column
+        plausible = plausible and (numbers > 0.5 or (numbers and list(widths.values()) == [len(rows)]))
+    if not plausible:
+        return 0, 0
+    return max(widths.values()) / max(len(rows), len(head) / 2), numbers

@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 from .._errors import InputError
 from .._reading import ReadOptions
 from . import limits
-from .layout import Row
+from .layout import HEAD_ROWS, Row
 from .rows import RowSource
 from .sheet import listing
 from .spellings import Spelling
@@ -60,10 +61,17 @@ def _choose(book: Any, wanted: str | None, notes: list[str]) -> str:
             raise InputError(f"it has no sheet {wanted!r}; give --sheet one of {listing(names, 12)}")
         return wanted
     visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
-    name = next((sheet.title for sheet in visible if any(map(any, sheet.values))), names[0])
+    name = max(visible, key=_likeness, default=book.worksheets[0]).title
     if len(names) > 1:
         notes.append(f"read the sheet {name!r}, of {listing(names)} (--sheet)")
     return name
+
+
+def _likeness(sheet: Any) -> int:
+    """2 for a table, 1 for a cover or a single column, and 0 for an empty sheet."""
+    sheet.reset_dimensions()
+    filled = [len(row) - row.count(None) for row in islice(sheet.values, HEAD_ROWS)]
+    return 2 if sum(count > 1 for count in filled) > 1 else int(any(filled))
 
 
 def _read(sheet: Any, computed: Iterable[tuple[int, int]] = ()) -> tuple[list[Row], set[tuple[int, int]]]:

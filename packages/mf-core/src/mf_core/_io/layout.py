@@ -59,10 +59,10 @@ def find_layout(head: list[Row], options: ReadOptions, notes: list[str]) -> Layo
     if not header:
         return Layout(positions[top], max(map(len, rows[top : top + 5])), None)
     names, body = head[positions[top]], rows[start:]
-    if len(body) > 1 and all(len(row) == len(names) + 1 for row in body) and any(row[-1] for row in body):
-        if len({row[0] for row in body}) == len(body) and not any(kind(row[0]) == "date" for row in body):
-            names = ["", *names]
-            notes.append("took the first field of each row as its name, since the header is one field short")
+    longer = len(body) > 1 and all(len(row) == len(names) + 1 for row in body) and any(row[-1] for row in body)
+    if longer and len({row[0] for row in body}) == len(body):  # as R writes row names
+        names = ["", *names]
+        notes.append("took the first field of each row as its name, since the header is one field short")
     return Layout(positions[start - 1] + 1, len(names), names)
 
 
@@ -111,10 +111,12 @@ def _votes(rows: list[Row], gaps: Markers) -> tuple[list[int], list[int]]:
 
 def _is_header(rows: list[Row], gaps: Markers, notes: list[str]) -> bool:
     odd, fitting = _votes(rows, gaps)
-    if odd:
+    if odd and (len(odd) >= len(fitting) or odd[0] < fitting[0]):
         return True
     if fitting:
         header = _numbers_are_names(rows, gaps)
+        if odd and not header:
+            raise _doubt(rows[0])
     else:
         recurring = [first in below for first, *below in zip_longest(*rows, fillvalue="") if first]
         header = sum(recurring) <= len(recurring) / 2 and any(kind(f) == "text" for f in rows[0] if f not in gaps)
@@ -145,12 +147,18 @@ def _numbers_are_names(rows: list[Row], gaps: Markers) -> bool:
         outside = sum(not min(values, default=0) <= name <= max(values, default=0) for name in names)
         doubtful = whole and len(below) > 4 and outside > max(2, len(names) / 2)
     if doubtful:
-        raise InputError(f"the first row ({listing(first)}) may be names or data; give --header or --no-header")
+        raise _doubt(first)
     return False
+
+
+def _doubt(row: Row) -> InputError:
+    return InputError(f"the first row ({listing(row)}) may be names or data; give --header or --no-header")
 
 
 def _is_second_header(rows: list[Row], gaps: Markers) -> bool:
     """Whether the row below a header has words, and nothing else, where the rows below it have values."""
+    if len(rows) > 1 and re.fullmatch(r"[-=]+", "".join(rows[0])) and not any("-" in row for row in rows[1:]):
+        return True  # a rule, or no unit for any column
     odd, fitting = _votes(rows, gaps)
     words = {rows[0][index] for index in odd}
     if fitting or not words or len(rows) < 3 or any(words.intersection(row) for row in rows[1:]):

@@ -1,9 +1,10 @@
 """A source whose rows are lists of text: a delimited file or a worksheet."""
 
 import unicodedata
+from collections import deque
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from contextlib import closing
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ import pyarrow as pa
 from .._errors import InputError
 from .._reading import ReadOptions
 from . import limits
-from .layout import HEAD_ROWS, TAIL_ROWS, Row, find_layout, footer_rows, is_blank
+from .layout import HEAD_ROWS, Row, find_layout, footer_rows, is_blank
 from .sheet import Column, Dialect, Sheet, counted, distinct_labels, listing
 from .survey import Evidence, settle
 
@@ -34,26 +35,27 @@ class RowSource:
 
     def chunks(self) -> Iterator[pa.Table]:
         width, keep_blank = self._layout.width, self._options.keep_blank_rows or self._layout.width == 1
-        number, blank, short = self._layout.start, 0, 0
+        full, blank, short = width * limits.chunk_rows(width), 0, 0
+        fields: list[str] = []  # flat, since a list for each row would keep the garbage collector busy
         self._mended = []
-        for block in self._blocks():
-            kept = []
-            for row in block:
-                number += 1
-                if not (row and row[0].strip()) and not keep_blank and is_blank(row):
-                    blank += 1
-                    continue
-                if len(row) != width:
-                    if not is_blank(row[width:]):
-                        raise InputError(
-                            f"row {number:,} has {len(row)} fields where the table has {width}; put quotes round a "
-                            "field that holds the separator, or give --separator or --skip-rows"
-                        )
-                    short += len(row) < width and not is_blank(row)
-                    row = (row + [""] * width)[:width]
-                kept.append(row)
-            if kept:
-                yield _table(kept)
+        for number, row in enumerate(self._body(), self._layout.start + 1):
+            if not (row and row[0].strip()) and not keep_blank and is_blank(row):
+                blank += 1
+                continue
+            if len(row) != width:
+                if not is_blank(row[width:]):
+                    raise InputError(
+                        f"row {number:,} has {len(row)} fields where the table has {width}; put quotes round a "
+                        "field that holds the separator, or give --separator or --skip-rows"
+                    )
+                short += len(row) < width and not is_blank(row)
+                row = (row + [""] * width)[:width]
+            fields += row
+            if len(fields) == full:
+                yield _table(fields, width)
+                fields = []
+        if fields:
+            yield _table(fields, width)
         if blank:
             self._mended.append(f"left out {counted(blank, 'blank row')} (--keep-blank-rows)")
         if short:
@@ -84,16 +86,16 @@ class RowSource:
 
         return convert
 
-    def _blocks(self) -> Iterator[list[Row]]:
+    def _body(self) -> Iterator[Row]:
         """The rows of data. The last few are held back until it is known whether they end the file."""
-        footer, step = self._options.skip_footer, limits.chunk_rows(self._layout.width)
-        held = TAIL_ROWS + (footer or 0)
+        footer = self._options.skip_footer
         with closing(self._rows()) as lines:
             rows = islice(lines, self._layout.start, None)
-            block = list(islice(rows, step + held))
-            while more := list(islice(rows, step)):
-                yield block[:-held]
-                block = block[-held:] + more
+            held = deque(islice(rows, HEAD_ROWS + (footer or 0)))
+            for row in rows:
+                held.append(row)
+                yield held.popleft()
+        block = list(held)
         while block and is_blank(block[-1]) and not (self._options.keep_blank_rows and block[-1]):
             if self._layout.width == 1 and block[-1] == [""]:  # a quoted gap
                 break
@@ -101,9 +103,9 @@ class RowSource:
         if footer is None and block and not is_blank(block[-1]) and (footer := footer_rows(block, self._layout.width)):
             words = [next(field for field in row if field.strip()) for row in block[-footer:] if not is_blank(row)]
             self._mended.append(f"left out {listing(words)} below the table (--skip-footer 0 keeps it)")
-        yield block[: max(0, len(block) - (footer or 0))]
+        yield from block[: max(0, len(block) - (footer or 0))]
 
 
-def _table(rows: list[Row]) -> pa.Table:
-    fields, width = pa.array(list(chain.from_iterable(rows)), pa.string()), len(rows[0])
-    return pa.table({str(index): fields.take(np.arange(index, len(fields), width)) for index in range(width)})
+def _table(fields: list[str], width: int) -> pa.Table:
+    flat = pa.array(fields, pa.string())
+    return pa.table({str(index): flat.take(np.arange(index, len(flat), width)) for index in range(width)})

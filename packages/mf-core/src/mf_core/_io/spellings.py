@@ -15,6 +15,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+_TEXT = pd.Series([""]).dtype  # str from pandas 3, and object before
 _SPACES = " \u00a0\u2009\u202f"
 _ISO = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
 _OFFSET = r" ?(?:Z|[+-]\d\d(?::?\d\d)?)"
@@ -29,14 +31,23 @@ def tidy(fields: Any) -> Any:
     return pc.utf8_trim(fields, _SPACES + "\t\r\n\0\ufeff\u200b\u3000")
 
 
+def as_series(array: Any) -> pd.Series:
+    """In a dtype that depends on the array's type alone, not on whether it has gaps or values."""
+    series = array.to_pandas(types_mapper=_NULLABLE.get).rename(None)
+    return series.astype(_TEXT) if series.dtype == object else series
+
+
 def _matches(fields: Any, pattern: str) -> Any:
+    if len(fields) < 1000:  # Arrow compiles the pattern at every call, which a wide table would feel
+        match = re.compile(pattern, re.ASCII).fullmatch
+        return np.array([match(text) is not None for text in fields.to_pylist()], bool)
     return pc.match_substring_regex(fields, f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
 
 
-def _normalised(fields: Any, form: Any) -> Any:
+def _composed(fields: Any) -> Any:
     if pc.all(pc.string_is_ascii(fields), min_count=0).as_py():
         return fields
-    return pa.array([text and unicodedata.normalize(form, text) for text in fields.to_pylist()], pa.string())
+    return pa.array([text and unicodedata.normalize("NFC", text) for text in fields.to_pylist()], pa.string())
 
 
 @dataclass(frozen=True)
@@ -47,7 +58,7 @@ class Spelling:
         return np.ones(len(fields), bool)
 
     def parse(self, fields: pa.Array) -> pd.Series:
-        return _normalised(fields, "NFC").to_pandas()
+        return as_series(_composed(fields))
 
     def write(self, value: Any) -> str:
         if isinstance(value, datetime):
@@ -63,7 +74,7 @@ class Truth(Spelling):
         return _matches(fields, "(?i:true|false)")
 
     def parse(self, fields: pa.Array) -> pd.Series:
-        return pc.equal(pc.utf8_lower(fields), "true").to_pandas().astype("boolean")
+        return as_series(pc.equal(pc.utf8_lower(fields), "true"))
 
     def write(self, value: Any) -> str:
         text = str(value)
@@ -94,16 +105,22 @@ class Number(Spelling):
         return "," if self.decimal == "." else "."
 
     def fits(self, fields: pa.Array) -> Any:
-        return _matches(self._plain(fields), self.pattern)
+        fitting = np.zeros(len(fields), bool)
+        if not (self.prefix or self.suffix):  # bare digits need no pattern
+            odd = pc.or_(pc.starts_with(fields, "0"), pc.binary_length(fields).to_numpy() > 18)
+            fitting = pc.and_not(pc.ascii_is_decimal(fields), odd).to_numpy(zero_copy_only=False)
+        fitting[~fitting] = _matches(self._plain(fields.filter(~fitting)), self.pattern)
+        return fitting
 
     def parse(self, fields: pa.Array) -> pd.Series:
-        fields = self._plain(fields)
-        if pc.any(pc.match_substring_regex(fields, rf"[^\d{self.decimal}eE-]|-$")).as_py():
-            fields = pc.replace_substring_regex(fields, r"^\((.*)\)$|^(.*)-$", r"-\1\2")
+        kind = pa.int64() if self.whole else pa.float64()
+        try:
+            numbers = pc.replace_substring(pc.replace_substring(fields, self._grouping, ""), ",", ".").cast(kind)
+        except pa.ArrowInvalid:
+            fields = pc.replace_substring_regex(self._plain(fields), r"^\((.*)\)$|^(.*)-$", r"-\1\2")
             fields = pc.replace_substring_regex(fields, rf"[^\d{self.decimal}a-zA-Z-]", "")
-        if self.whole:
-            return fields.cast(pa.int64()).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
-        return pc.replace_substring(fields, ",", ".").cast(pa.float64()).to_pandas()
+            numbers = pc.replace_substring(fields, ",", ".").cast(kind)
+        return as_series(numbers)
 
     def write(self, value: Any) -> str:
         return self.prefix + str(value).replace(".", self.decimal) + self.suffix

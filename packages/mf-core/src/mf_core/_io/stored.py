@@ -15,8 +15,8 @@ from .._errors import InputError
 from .._reading import ReadOptions
 from . import limits
 from .sheet import Column, Sheet, distinct_labels
+from .spellings import as_series
 
-_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 
@@ -58,7 +58,7 @@ class StoredSource:
         for marker in self._missing:
             with suppress(pa.ArrowInvalid):
                 plain = pc.if_else(pc.equal(plain, pa.scalar(marker).cast(kind)), None, plain)
-        return plain.to_pandas(types_mapper=_NULLABLE.get).rename(None)
+        return as_series(plain)
 
 
 def open_parquet(path: Path, options: ReadOptions) -> StoredSource:

@@ -1,5 +1,6 @@
 """Settling the type of each column of text fields. A column takes a spelling only if all its fields fit it."""
 
+import unicodedata
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -70,7 +71,7 @@ class Evidence:
         if len(self.spellings or []) < 2:
             return None
         if isinstance((self.spellings or [])[0], Number):
-            differing = fields.filter(pc.match_substring_regex(fields, "[.,]"))
+            differing = fields.filter(pc.or_(pc.match_substring(fields, "."), pc.match_substring(fields, ",")))
         else:
             first, second = (spelling.parse(fields) for spelling in (self.spellings or [])[:2])
             differing = fields.filter((first != second).to_numpy())
@@ -92,6 +93,8 @@ def settle(
             notes.append(
                 f"column {label!r} is text because of {listing(strays)} (correct it, or name a gap with --missing)"
             )
+        elif settled[label] == Spelling() and (alike := _alike(column.examples)):
+            notes.append(f"kept {listing(alike)} in column {label!r} as different labels")
     used = {marker for label, c in columns.items() for marker in c.markers if marker in c.gaps(settled[label])}
     if used := used - set(options.missing):
         notes.append(f"read {listing(sorted(used), 8)} as missing (--not-missing)")
@@ -147,3 +150,12 @@ def _strays(examples: list[str], decimal: str) -> list[str]:
             if len(strays) <= max(1, len(examples) // 10) < len(examples) and not any(map(str.isdecimal, strays)):
                 return strays
     return []
+
+
+def _alike(examples: list[str]) -> list[str]:
+    """Labels that differ only in letter case, width or a full stop, and so may be one."""
+    groups: dict[str, set[str]] = {}
+    for text in examples:
+        key = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+        groups.setdefault(key, set()).add(unicodedata.normalize("NFC", text))
+    return next((sorted(group) for group in groups.values() if len(group) > 1), [])

@@ -1,12 +1,12 @@
 """Writing a table in the form that its file's name asks for."""
 
 import csv
-import io
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from types import SimpleNamespace
 
 import click
 import numpy as np
@@ -109,9 +109,9 @@ def _texts(parts: Iterable[Part], dialect: Dialect) -> Iterator[str]:
         if not (source and source.dialect) and any(f.startswith("=") for f in chain(names or [], *columns)):
             message = "a spreadsheet would take the text that starts with '=' for a formula; write .xlsx for one"
             warnings.warn(message, InputWarning, stacklevel=2)
-        text = io.StringIO()
-        csv.writer(text, delimiter=dialect.separator, lineterminator=dialect.newline).writerows(rows)
-        yield text.getvalue()
+        lines: list[str] = []  # ended in CR LF at first, since csv quotes only the line breaks that it ends rows with
+        csv.writer(SimpleNamespace(write=lines.append), delimiter=dialect.separator).writerows(rows)
+        yield "".join(line[:-2] + dialect.newline for line in lines)
 
 
 def _write_parquet(parts: Iterable[Part], path: Path) -> None:
