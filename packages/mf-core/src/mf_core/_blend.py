@@ -7,7 +7,7 @@ import numpy as np
 from ._expert import Fitted
 from ._grid import Floats, Indices, Mask, MaskedGrid
 from ._scaling import fit_scaling, mean_and_deviation
-from ._windows import choose_context
+from ._windows import row_hashes
 
 SAMPLE_ROWS = 192
 SAMPLE_COLUMNS = 64
@@ -51,8 +51,8 @@ def held_out_weight(grid: MaskedGrid, general: Fit, specialist: Fit, seed: int) 
     """Fitted on cells hidden from both experts, in a small sample chosen by content."""
     scaling = fit_scaling(grid)
     standard = scaling.forward(grid.values)
-    columns = np.arange(standard.shape[1]) if grid.ordered else choose_context(standard.T, seed)[:SAMPLE_COLUMNS]
-    rows = choose_context(standard[:, columns], seed)[:SAMPLE_ROWS]
+    rows = shuffled_rows(standard, seed)[:SAMPLE_ROWS]
+    columns = np.arange(standard.shape[1]) if grid.ordered else shuffled_rows(standard[rows].T, seed)[:SAMPLE_COLUMNS]
     truth = grid.values[np.ix_(rows, columns)]
     held = _hold_out(~np.isnan(standard[np.ix_(rows, columns)]), scaling.groups[columns], seed)
     sample = MaskedGrid(np.where(held, np.nan, truth), grid.groups[columns], grid.ordered)
@@ -61,6 +61,12 @@ def held_out_weight(grid: MaskedGrid, general: Fit, specialist: Fit, seed: int) 
     if held.any(1).sum() < LEAST_ROWS:
         return 0.0
     return cautious_weight(*_evidence(truth, held, sample, general(sample), specialist(sample)), held.nonzero()[0])
+
+
+def shuffled_rows(standard: Floats, seed: int) -> Indices:
+    """The rows that are not empty, in a pseudo-random order that follows from their content."""
+    order = np.argsort(row_hashes(standard, seed), kind="stable")
+    return order[~np.isnan(standard).all(1)[order]]
 
 
 def _hold_out(observed: Mask, groups: Indices, seed: int) -> Mask:

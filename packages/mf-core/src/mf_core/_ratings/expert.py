@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._blend import shuffled_rows
 from .._distributions import Distribution, Patchwork
 from .._expert import Prediction
-from .._general import GeneralExpert
+from .._general import GeneralExpert, _keys
 from .._grid import Floats, Indices, Mask, MaskedGrid, cell_numbers
 from .._network import Network
 from .._scaling import fit_scaling
@@ -47,15 +48,14 @@ class FittedRatings:
     def __init__(self, grid: MaskedGrid, network: Network, device: torch.device, seed: int) -> None:
         self.grid, self.scaling, self.seed = grid, fit_scaling(grid), seed
         standard = self._standardise(grid.values)
-        standard = standard[~np.isnan(standard).all(1)]
-        standard = standard[np.argsort(row_hashes(standard, seed), kind="stable")]
+        standard = standard[shuffled_rows(standard, seed)]
         self.columns = np.argsort(row_hashes(standard[:HASHED_ROWS].T, seed), kind="stable")
         self.reader = Reader(Triples.of(standard[:, self.columns]), network, device, seed)
-        self.known = {_key(row): place for place, row in enumerate(standard)}
+        self.known = {key: place for place, key in enumerate(_keys(standard))}
 
     def predict(self, rows: Floats, wanted: Mask) -> Prediction:
         standard, asked = self._standardise(rows), np.flatnonzero(wanted.any(1))
-        place = np.array([self.known.get(_key(row), -1) for row in standard[asked]], np.int64)
+        place = np.array([self.known.get(key, -1) for key in _keys(standard[asked])], np.int64)
         old, new = asked[place >= 0], asked[place < 0]
         groups = [(old, place[place >= 0], self.reader.context)]
         if len(new):
@@ -71,15 +71,10 @@ class FittedRatings:
         return Prediction(Patchwork(int(wanted.sum()), pieces), partial(self._correlate, rows))
 
     def _standardise(self, rows: Floats) -> Floats:
-        return self.scaling.forward(rows).round(DECIMALS) + 0.0
+        return self.scaling.forward(rows).round(DECIMALS)
 
     def _correlate(self, rows: Floats, normals: Tensor) -> Tensor:
         """Joint draws borrow the general drafts' copula."""
         drafts = GeneralExpert(None).fit(self.grid, torch.device("cpu"), self.seed)
         correlate = drafts.predict(rows, np.zeros(rows.shape, bool)).correlate
         return normals if correlate is None else correlate(normals)
-
-
-def _key(row: Floats) -> bytes:
-    """Equal for equal rows, whatever the bits of their NaNs."""
-    return np.where(np.isnan(row), np.inf, row).tobytes()
