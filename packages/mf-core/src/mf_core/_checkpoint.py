@@ -19,6 +19,7 @@ from ._files import atomic_path
 from ._network import Network
 
 KIND, VERSION = "matrixformer-checkpoint", 1
+MODEL = "model.safetensors"  # its name in the folder of a run
 
 
 @dataclass(frozen=True)

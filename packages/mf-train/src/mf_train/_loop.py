@@ -9,14 +9,14 @@ from typing import Any
 
 import torch
 
-from mf_core._checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from mf_core._checkpoint import MODEL, Checkpoint, load_checkpoint, save_checkpoint
 from mf_core._errors import InputError
 from mf_core._network import Network
 
 from ._data import Stream, Validation
 from ._metrics import Report, metrics_log
 from ._recipe import Recipe
-from ._state import MODEL, State, claim
+from ._state import State, claim
 from ._team import ALONE, Team
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
+from mf_core._checkpoint import MODEL
 from mf_core._errors import InputError, InputWarning
 from mf_core._files import atomic_path
 from mf_core._models import WEIGHTS
@@ -20,7 +21,7 @@ from mf_core._network import Network
 from . import _loop
 from ._metrics import Report, summary_writer
 from ._recipe import Recipe
-from ._state import MODEL, STATE, claim
+from ._state import STATE, claim
 from ._team import Team, join
 
 MOST_FOR_A_CPU = 10_000_000  # parameters

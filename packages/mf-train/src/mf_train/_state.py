@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
-from mf_core._checkpoint import checksum, load_checkpoint, read_tensors, write_tensors
+from mf_core._checkpoint import MODEL, checksum, load_checkpoint, read_tensors, write_tensors
 from mf_core._errors import InputError
 from mf_core._network import Network
 
@@ -19,7 +19,7 @@ from ._recipe import Recipe
 from ._selection import Errors
 
 KIND, VERSION = "matrixformer-training-state", 1
-STATE, MODEL = "state.safetensors", "model.safetensors"
+STATE = "state.safetensors"
 
 
 @dataclass

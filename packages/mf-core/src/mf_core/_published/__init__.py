@@ -1,9 +1,10 @@
-"""The weights that the paper's authors published, from Hugging Face or from a folder."""
+"""The weights that the paper's authors published, from Hugging Face or from a folder, and pairs trained like them."""
 
 import warnings
 from functools import cache
 from pathlib import Path
 
+from .._checkpoint import MODEL, load_checkpoint
 from .._errors import InputError, InputWarning
 from .._expert import Expert
 from .._plain import PlainExpert
@@ -13,13 +14,15 @@ from .sources import CONFIG, EXPERTS, WEIGHTS
 
 
 def holds_published(path: Path) -> bool:
-    return bool(_expert_folders(path))
+    return bool(_expert_folders(path)) or _holds_trained_pair(path)
 
 
 def published_experts(folder: Path | None) -> dict[str, Expert]:
     """The experts in `folder`, or the downloaded pair."""
     if folder is None:
         return dict(_downloaded())
+    if _holds_trained_pair(folder):
+        return {name: _trained(folder / name / MODEL) for name in EXPERTS}
     folders = _expert_folders(folder)
     files = [expert / name for expert in folders.values() for name in (CONFIG, WEIGHTS)]
     if absent := [file for file in files if not file.is_file()]:
@@ -55,3 +58,15 @@ def _expert_folders(path: Path) -> dict[str, Path]:
         if any((root / name / WEIGHTS).is_file() for name in EXPERTS):
             return {name: root / name for name in EXPERTS}
     return {}
+
+
+def _holds_trained_pair(path: Path) -> bool:
+    """Two runs of `mf train`, in folders named as the published experts are."""
+    return all((path / name / MODEL).is_file() for name in EXPERTS)
+
+
+def _trained(path: Path) -> Expert:
+    network = load_checkpoint(path).network
+    if network.config.drafted:
+        raise InputError(f"{path} is not the paper's network, and only a pair of those is blended; pass one checkpoint")
+    return PlainExpert(network)

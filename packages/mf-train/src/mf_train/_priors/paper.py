@@ -9,15 +9,18 @@ import torch
 from numpy.random import Generator
 
 from mf_core._grid import Floats, Mask
+from mf_core._plain import WINDOW_COLUMNS, WINDOW_ROWS
 
 from .._batch import PlainBatch
 from . import matrices, missingness
 from .matrices import SpectralFamily
+from .ratings import draw_ratings
 
 MCAR_RATE = 0.4
 SPARSE_CHANCE = 0.75
 MAIN_SIZE_CHANCE = 0.2  # during size extension
 NOISE = 1e-3
+HELD_OUT_RATINGS = 0.2
 BASE_MATRICES = 8  # of one shape in a batch
 TARGET_LIMIT = 30.0  # the outermost borders of the bins
 LEAST_DEVIATION = 1e-8  # below this a column is constant
@@ -101,6 +104,20 @@ def gather(draw: Callable[[], PlainEpisode], count: int = 1) -> PlainBatch:
 
 def base(rng: Generator, size: Size) -> PlainBatch:
     return gather(partial(episode, rng, size.draw(rng), None, mixed=False, sparse_chance=0.0), BASE_MATRICES)
+
+
+def ratings(rng: Generator, family: str) -> PlainBatch:
+    """For the rating expert, whose prior the paper does not give: one window of users by items."""
+
+    def draw() -> PlainEpisode:
+        drawn = draw_ratings(rng, family)
+        values, rated = np.zeros(drawn.shape), np.zeros(drawn.shape, bool)
+        values[drawn.users, drawn.items], rated[drawn.users, drawn.items] = drawn.values, True
+        values, rated = (part[:WINDOW_ROWS, :WINDOW_COLUMNS] for part in (values, rated))
+        held_out = rated & missingness.mcar(rng, values, HELD_OUT_RATINGS)
+        return PlainEpisode(values, values, ~rated | held_out, held_out)
+
+    return gather(draw)
 
 
 @dataclass(frozen=True, eq=False)

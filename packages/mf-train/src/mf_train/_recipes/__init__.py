@@ -6,13 +6,14 @@ from mf_core._errors import InputError
 
 from .._recipe import Recipe
 from .compact import compact
-from .paper import debug, paper
+from .paper import debug, paper, paper_recsys
 from .recsys import recsys
 
 RECIPES: dict[str, Callable[[], Recipe | list[Recipe]]] = {
     "compact": compact,
     "recsys": recsys,
     "paper": paper,
+    "paper-recsys": paper_recsys,
     "debug": debug,
 }
 

@@ -10,6 +10,7 @@ from mf_core._execution import Execution
 from .._objective import Objective
 from .._priors import paper as priors
 from .._priors.paper import Mixture, Size
+from .._priors.ratings import FAMILIES
 from .._recipe import Recipe, Schedule
 from .._selection import Selection
 
@@ -23,6 +24,21 @@ GROWTH = {  # the share of the size-extension phase after which each size begins
 
 def paper() -> list[Recipe]:
     return _phases("paper", NetworkConfig.paper(), Mixture(), GROWTH)
+
+
+def paper_recsys() -> Recipe:
+    """The rating expert, to be begun from the general one. The paper does not describe its training."""
+    *_, main, extension = paper()
+    return replace(
+        main,
+        name="paper-recsys",
+        prior=lambda rng: priors.ratings(rng, rng.choice(list(FAMILIES), p=list(FAMILIES.values()))),
+        validation={family: partial(priors.ratings, family=family) for family in FAMILIES},
+        steps=32_000,
+        execution=extension.execution,
+        start=None,
+        teachers=(),
+    )
 
 
 def debug() -> list[Recipe]:
