@@ -55,7 +55,7 @@ class Backtest:
         ax.grid(axis="y", alpha=0.3)
         ax.spines[["top", "right"]].set_visible(False)
         ax.legend(title="selection", frameon=False)
-        return ax.get_figure(root=True)  # type: ignore[return-value]
+        return ax.figure  # type: ignore[return-value]
 
 
 def backtest(

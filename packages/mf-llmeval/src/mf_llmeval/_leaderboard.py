@@ -1,5 +1,6 @@
 """A leaderboard, and the checks that a user's scores and task names pass on the way in."""
 
+import warnings
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mf_core import InputError
+from mf_core import InputError, InputWarning
 from mf_core._grid import as_matrix
 
 MOST_TASKS = 2000  # a covariance over tasks is held and inverted
@@ -48,7 +49,7 @@ def as_new_models(new: Any, board: Leaderboard) -> pd.DataFrame:
     """One or many models' scores, over the leaderboard's tasks."""
     tasks = board.scores.columns
     if isinstance(new, Leaderboard):
-        new = new.scores
+        new = _shared_tasks(new.scores, tasks) if new.metrics else new.scores
     elif isinstance(new, Mapping | pd.Series):
         name = getattr(new, "name", None)
         new = pd.Series(new, dtype=object).to_frame().T.set_axis(["new" if name is None else name])
@@ -91,6 +92,16 @@ def describe_cell(frame: pd.DataFrame, row: int, column: int) -> str:
 def some_of(names: Iterable[Hashable]) -> str:
     listed = [repr(name) for name in names]
     return ", ".join(listed[:5]) + (f" and {len(listed) - 5} more" if len(listed) > 5 else "")
+
+
+def _shared_tasks(results: pd.DataFrame, tasks: pd.Index) -> pd.DataFrame:
+    """Result files do not misspell: a task that the leaderboard lacks was simply run besides."""
+    shared = results.columns.isin(tasks)
+    if shared.all() or not shared.any():
+        return results
+    message = f"the leaderboard has no task {some_of(results.columns[~shared])}; those results are not used"
+    warnings.warn(message, InputWarning, stacklevel=4)
+    return results.loc[:, shared]
 
 
 def _numeric(scores: Any) -> pd.DataFrame:

@@ -89,7 +89,8 @@ def next_task(
     doubt_leaderboard(board)
     doubt_new_models(row, board, predictor.scales)
     low, high = predictor.predict(row.to_numpy()).interval(0.68)
-    spread = (high - low)[0] / 2 / standard_units(board.scores)[1]
+    # Capped, because a task that only like models ran has too small a deviation to be a fair unit.
+    spread = ((high - low)[0] / 2 / standard_units(board.scores)[1]).clip(max=1)
     order = Chooser(board.scores).order(method, seed, np.flatnonzero(measured).tolist(), allowed, prices, spread=spread)
     return next((tasks.tolist()[task] for task in order), None)
 
@@ -104,7 +105,6 @@ def _prices(costs: Costs | None, tasks: pd.Index, needed: Mask) -> Floats:
         return np.ones(len(tasks))
     if not isinstance(costs, Mapping | pd.Series):
         raise InputError(f"costs must map each task to a number, got a {type(costs).__name__}")
-    named_tasks(costs.keys(), tasks)
     prices = pd.to_numeric(pd.Series([costs.get(task) for task in tasks], dtype=object), errors="coerce")
     values = prices.to_numpy(dtype=float, na_value=np.nan)
     if unpriced := tasks[needed & ~((values > 0) & np.isfinite(values))].tolist():

@@ -1,0 +1,24 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+
+def synthetic(models=50, tasks=8, missing=0.0, seed=0):
+    """Fractions from a general ability and one further skill, with an average model last."""
+    rng = np.random.default_rng(seed)
+    skills = np.vstack([rng.standard_normal((models - 1, 2)), [0, 0]])
+    logits = skills @ rng.normal([1, 0], 0.25, (tasks, 2)).T + rng.normal(0, 0.5, tasks)
+    scores = expit(logits + rng.normal(0, 0.2, logits.shape))
+    scores[rng.random(scores.shape) < missing] = np.nan
+    return pd.DataFrame(scores, [f"m{row}" for row in range(models)], [f"task{column}" for column in range(tasks)])
+
+
+@pytest.fixture
+def leaderboard():
+    return synthetic
+
+
+@pytest.fixture
+def scores():
+    return synthetic()
