@@ -3,12 +3,12 @@
 import warnings
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-from sklearn.impute import IterativeImputer, KNNImputer
+from sklearn.impute import KNNImputer
+from sklearn.linear_model import BayesianRidge, LogisticRegression
 
 from mf_core._grid import Floats
 from mf_core.plugins import Estimate
@@ -16,8 +16,8 @@ from mf_core.plugins import Estimate
 from ._columns import Labels
 from ._designs import Table
 
-FOREST_ROUNDS = 4
-MOST_PREDICTORS = 40  # of each iterative regression
+ROUNDS = 4
+MOST_CANDIDATES = 40  # columns that a tree tries at a split
 
 
 class _Encoding:
@@ -61,13 +61,6 @@ def _neighbours(matrix: Floats, seed: int) -> Floats:
     return KNNImputer(keep_empty_features=True).fit_transform(matrix)
 
 
-def _iterative(matrix: Floats, seed: int) -> Floats:
-    nearest = MOST_PREDICTORS if matrix.shape[1] > MOST_PREDICTORS else None
-    imputer = IterativeImputer(n_nearest_features=nearest, keep_empty_features=True, random_state=seed)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return imputer.fit_transform(matrix)
-
-
 def _soft_impute(matrix: Floats, seed: int) -> Floats:
     """Mazumder, Hastie and Tibshirani (2010), with the penalty chosen on a tenth of the observed cells."""
     held = ~np.isnan(matrix) & (np.random.default_rng(seed).random(matrix.shape) < 0.1)
@@ -86,19 +79,29 @@ def _shrink(matrix: Floats, fit: Floats, penalty: float, rounds: int) -> Floats:
     return fit
 
 
-def forest(table: Table, seed: int) -> Estimate:
-    """MissForest (Stekhoven and Bühlmann, 2012) with extra trees: a classifier for labels, a regressor for numbers."""
+def _linear(labels: bool, inputs: int, seed: int) -> Any:
+    return LogisticRegression() if labels else BayesianRidge()
+
+
+def _trees(labels: bool, inputs: int, seed: int) -> Any:
+    """Chained, these are MissForest (Stekhoven and Bühlmann, 2012) with extra trees."""
+    trees = ExtraTreesClassifier if labels else ExtraTreesRegressor
+    return trees(50, max_features=min(0.5, MOST_CANDIDATES / inputs), min_samples_leaf=2, random_state=seed)
+
+
+def _chained(learner: Callable[[bool, int, int], Any], table: Table, seed: int) -> Estimate:
+    """Predict each column from the others in turn: by a classifier for labels, and a regressor for numbers.
+
+    scikit-learn's IterativeImputer cannot do this: it would regress a label's indicators on one another.
+    """
     encoding, missing = _Encoding(table), np.isnan(table.codes)
     blocks = [np.nan_to_num(block) for block in encoding.forward()]
     filled = encoding.backward(np.hstack(blocks))
-    targets = [i for i in np.argsort(missing.sum(0), kind="stable") if 0 < missing[:, i].sum() < len(missing)]
-    for index in targets * FOREST_ROUNDS if len(blocks) > 1 else []:
+    targets = [i for i in np.argsort(missing.sum(0), kind="stable") if missing[:, i].any() and np.ptp(filled[:, i]) > 0]
+    for index in targets * ROUNDS if len(blocks) > 1 else []:
         gaps, inputs = missing[:, index], np.hstack(blocks[:index] + blocks[index + 1 :])
-        trees = ExtraTreesClassifier if index in encoding.levels else ExtraTreesRegressor
-        model = trees(
-            50, max_features=min(0.5, MOST_PREDICTORS / inputs.shape[1]), min_samples_leaf=2, random_state=seed
-        )
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of many classes in few rows
+        model = learner(index in encoding.levels, inputs.shape[1], seed)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # slow convergence, and many classes
             filled[gaps, index] = model.fit(inputs[~gaps], filled[~gaps, index]).predict(inputs[gaps])
         blocks[index] = encoding.block(index, filled[:, index])
     return Estimate(filled)
@@ -107,7 +110,7 @@ def forest(table: Table, seed: int) -> Estimate:
 BASELINES: dict[str, Callable[[Table, int], Estimate]] = {
     "mean": partial(_numeric, _mean),
     "knn": partial(_numeric, _neighbours),
-    "iterative": partial(_numeric, _iterative),
-    "forest": forest,
+    "iterative": partial(_chained, _linear),
+    "forest": partial(_chained, _trees),
     "softimpute": partial(_numeric, _soft_impute),
 }

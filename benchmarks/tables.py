@@ -1,0 +1,145 @@
+"""Accuracy and coverage on tables, beside the baselines and the drafts alone.
+
+    python benchmarks/tables.py DATA [accuracy] [self-masking] [labels] [rubin] [one-row]
+
+DATA holds `tables/missbench_*.csv` (complete numeric tables), and `messy/penguins.csv`,
+`messy/titanic.csv` and `messy/credit_data.csv`. The last two parts generate their own data.
+"""
+
+import argparse
+import time
+import warnings
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.special import expit
+
+from mf_core import InputWarning
+from mf_core.plugins import Settings
+from mf_tabular import MatrixFormerImputer, _adapter, _baselines, _designs, _plugin, dataset_bootstrap, pool
+
+SLOPE = 0.6
+
+
+def score(paths: Iterable[Path], designs: list[str], rate: float, repeats: int, peers: list[str], model: str):
+    """A row for each data set, design, repeat and method."""
+    methods = {name: partial(_adapter.predict, settings=Settings(name)) for name in (model, "draft")}
+    methods |= {name: partial(_baselines.BASELINES[name], seed=0) for name in peers}
+    rows = []
+    for path in paths:
+        table = _adapter.load(pd.read_csv(path), {})
+        for design in designs:
+            for repeat in range(repeats):
+                rng = np.random.default_rng([repeat, *path.name.encode()])
+                for case in islice(_designs.cases(_designs.MECHANISMS[design], table, rng, rate), 1):
+                    for name, method in methods.items():
+                        estimate = method(case.given)
+                        scores = {metric.name: metric.score(case, estimate) for metric in _plugin.mf_metrics()}
+                        rows.append({"data": path.stem, "design": design, "method": name, **scores})
+    return pd.DataFrame(rows).astype({metric.name: float for metric in _plugin.mf_metrics()})
+
+
+def across_datasets(scores: pd.DataFrame) -> pd.DataFrame:
+    """Data sets count equally; the interval is the paper's dataset bootstrap."""
+    by_data = scores.groupby(["method", "data"], sort=False)[["nrmse", "90% coverage"]].mean()
+    overall = by_data.groupby("method", sort=False).mean()
+    errors = by_data["nrmse"].unstack("method")
+    overall[["low", "high"]] = [dataset_bootstrap(errors[method]) for method in overall.index]
+    by_design = scores.pivot_table("nrmse", "method", "design", sort=False)
+    return overall[["nrmse", "low", "high", "90% coverage"]].join(by_design)
+
+
+def numeric(designs: list[str], args: argparse.Namespace) -> pd.DataFrame:
+    paths = sorted((args.data / "tables").glob("missbench_*"))[:: args.every]
+    if len(paths) < 2:
+        raise SystemExit(f"{args.data / 'tables'} must hold at least two files named missbench_*")
+    return across_datasets(score(paths, designs, 0.3, 1, list(_baselines.BASELINES), args.model))
+
+
+def labels(args: argparse.Namespace) -> pd.DataFrame:
+    """Label accuracy with 20% of the cells hidden at random."""
+    paths = [args.data / "messy" / f"{name}.csv" for name in ("penguins", "titanic", "credit_data")]
+    scores = score(paths, ["mcar"], 0.2, args.repeats, ["mean", "forest"], args.model)
+    return scores.pivot_table("label accuracy", "method", "data", sort=False)
+
+
+def regress(table: np.ndarray) -> tuple[float, float]:
+    """The slope of the outcome on x, given z, and its variance."""
+    design = np.column_stack([np.ones(len(table)), table[:, :2]])
+    coefficients, residual, *_ = np.linalg.lstsq(design, table[:, 2])
+    return coefficients[1], residual[0] / (len(table) - 3) * np.linalg.inv(design.T @ design)[1, 1]
+
+
+def rubin(args: argparse.Namespace, rows: int = 200) -> pd.DataFrame:
+    """How often 95% intervals cover a slope, when a third of x is missing according to the outcome."""
+    results = []
+    for draw in range(args.simulations):
+        rng = np.random.default_rng(draw)
+        z = rng.standard_normal(rows)
+        x = 0.5 * z + rng.standard_normal(rows)
+        y = SLOPE * x + 0.5 * z + rng.standard_normal(rows)
+        hidden = rng.random(rows) < expit(y - 1)
+        table = np.column_stack([np.where(hidden, np.nan, x), z, y])
+        single = {"no gaps": np.column_stack([x, z, y]), "complete rows only": table[~hidden]}
+        for model in dict.fromkeys((args.model, "draft")):
+            imputer = MatrixFormerImputer(model, random_state=draw)
+            single[f"{model}, filled once"] = imputer.fit_transform(table)
+            pooled = pool(*zip(*map(regress, imputer.sample(table, 5)), strict=True), df=rows - 3)
+            results.append((f"{model}, pooled", pooled.estimate, pooled.ci[1] - pooled.estimate))
+        for name, filled in single.items():
+            slope, variance = regress(filled)
+            results.append((name, slope, stats.t.isf(0.025, len(filled) - 3) * variance**0.5))
+    runs = pd.DataFrame(results, columns=["method", "slope", "half width"])
+    runs = runs.assign(bias=runs.slope - SLOPE, coverage=(runs.slope - SLOPE).abs() <= runs["half width"])
+    return runs.groupby("method", sort=False)[["coverage", "bias", "half width"]].mean()
+
+
+def one_row(args: argparse.Namespace) -> pd.DataFrame:
+    """A fit on 10,000 × 20 synthetic cells against the median transform of one new row."""
+    rng = np.random.default_rng(0)
+    cells = rng.standard_normal((10_030, 4)) @ rng.standard_normal((4, 20)) + rng.standard_normal((10_030, 20))
+    table = pd.DataFrame(np.where(rng.random(cells.shape) < 0.2, np.nan, cells)).add_prefix("x")
+    imputer = MatrixFormerImputer(args.model)
+    fit = seconds(imputer.fit, table[:10_000])
+    row = np.median([seconds(imputer.transform, table[start : start + 1]) for start in range(10_000, 10_030)])
+    return pd.DataFrame({"fit, s": fit, "one row, ms": 1000 * row, "ratio": fit / row}, [args.model])
+
+
+def seconds(work: Callable[[pd.DataFrame], object], table: pd.DataFrame) -> float:
+    start = time.perf_counter()
+    work(table)
+    return time.perf_counter() - start
+
+
+PARTS = {
+    "accuracy": partial(numeric, ["mcar", "mar", "mnar"]),
+    "self-masking": partial(numeric, ["self-masking"]),
+    "labels": labels,
+    "rubin": rubin,
+    "one-row": one_row,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("parts", nargs="*", help="all of them by default")
+    parser.add_argument("--model", default="compact")
+    parser.add_argument("--every", type=int, default=1, help="use every n-th numeric table")
+    parser.add_argument("--repeats", type=int, default=5, help="hold-outs of each table with labels")
+    parser.add_argument("--simulations", type=int, default=300)
+    args = parser.parse_args()
+    if unknown := set(args.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()!r}; choose from {', '.join(PARTS)}")
+    warnings.simplefilter("ignore", InputWarning)
+    for name in args.parts or PARTS:
+        print(f"\n{name}\n{PARTS[name](args).to_string(float_format='{:.3f}'.format, na_rep='-')}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
