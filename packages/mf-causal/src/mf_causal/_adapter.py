@@ -14,10 +14,10 @@ from mf_core._grid import Floats
 from mf_core.plugins import Estimate, Settings
 
 from ._counterfactual import Counterfactual
-from ._designs import DRAWS, Source, make_source
+from ._designs import DRAWS, Source, Trial, make_source
 from ._forms import dated_columns, from_wide, long_keys, long_layout
 from ._long import flags, numbers
-from ._panel import Panel, listed, make_panel
+from ._panel import listed, make_panel
 
 OPTIONS = {
     "unit": "a long file's column of units",
@@ -54,8 +54,8 @@ def load(frame: pd.DataFrame, options: Mapping[str, str]) -> Source:
     return make_source(make_panel(outcomes, mask), policy, int(draws))
 
 
-def predict(given: Panel, settings: Settings) -> Estimate:
-    fit = Counterfactual(given, settings)
+def predict(given: Trial, settings: Settings) -> Estimate:
+    fit = Counterfactual(given.panel(), settings)
     return Estimate(fit.values, *fit.interval(0.9))
 
 

@@ -33,12 +33,12 @@ def synthetic_control(panel: Panel) -> Floats:
 
 def synthetic_did(panel: Panel) -> Floats:
     """Each cohort from one set of unit weights and one of period weights; each unit keeps its own level."""
-    predicted, donors, _ = _donors(panel)
+    predicted, donors, overall_noise = _donors(panel)
     patterns, cohorts = np.unique(panel.treated[panel.treated_units], axis=0, return_inverse=True)
     for number, during in enumerate(patterns):
         units = panel.treated_units[cohorts == number]
         theirs, before = predicted[np.ix_(units, ~during)], donors[:, ~during]
-        noise = _noise(before)
+        noise = _noise(before) or overall_noise  # one period alone shows no noise
         periods = _simplex(_centred(before), _centred(donors[:, during].mean(1)), 1e-6 * noise)
         ridge = (len(units) * during.sum()) ** 0.25 * noise
         path = _simplex(_centred(before.T), _centred(theirs.mean(0)), ridge) @ donors

@@ -31,6 +31,18 @@ class Source:
     draws: int
 
 
+@dataclass(frozen=True)
+class Trial:
+    """What a method is given. It answers with a matrix of the same shape."""
+
+    outcomes: Floats  # NaN in the treated cells
+    treated: Mask
+
+    def panel(self) -> Panel:
+        """Zeros stand in for the treated outcomes, which no method reads."""
+        return Panel(np.where(self.treated, 0, self.outcomes), self.treated, *map(pd.RangeIndex, self.treated.shape))
+
+
 def make_source(panel: Panel, policy: Mask | None = None, draws: int = DRAWS) -> Source:
     """The largest block of early periods and of units that are untreated throughout them."""
     if not isinstance(draws, int | np.integer) or draws < 1:
@@ -98,11 +110,8 @@ def _case(outcomes: Floats, chosen: Indices, start: int | Indices) -> Case:
     """`truth` is NaN except in the hidden cells that a method could predict."""
     hidden = np.zeros(outcomes.shape, bool)
     hidden[chosen] = np.arange(outcomes.shape[1]) >= start
-    # Zeros in the hidden cells mark which of them count, and tell a method nothing.
-    given = Panel(np.where(hidden & ~np.isnan(outcomes), 0, outcomes), hidden, *map(pd.RangeIndex, outcomes.shape))
-    truth = np.full(outcomes.shape, np.nan)
-    truth[given.cells] = outcomes[given.cells]
-    return Case(given, truth)
+    given = Trial(np.where(hidden, np.nan, outcomes), hidden)
+    return Case(given, np.where(hidden & given.panel().identified, outcomes, np.nan))
 
 
 def _starts(source: Source) -> list[int]:

@@ -14,10 +14,9 @@ from ._periods import time_order
 
 LEAST_SIDE = 4
 LEAST_FILL = 0.6  # the share of units × periods that the rows of a recognised long file cover
-_TIME_NAME = re.compile(r"(^|[\W_])(t|time|period|year|yr|quarter|qtr|month|week|day|date|wave)(_?id)?$", re.IGNORECASE)
-_DATED = re.compile(
-    r"(?<![\d.])(1[6-9]|2[01])\d\d(?!\d)|^(t|time|period|year|month|week|day|wave)[ _]?\d+$", re.IGNORECASE
-)
+_TIME_WORD = "(t|time|period|year|yr|quarter|qtr|month|week|day|date|wave)"
+_TIME_NAME = re.compile(rf"(^|[\W_]){_TIME_WORD}(_?id)?$", re.IGNORECASE)
+_DATED = re.compile(rf"(?<![\d.])(1[6-9]|2[01])\d\d(?!\d)|^{_TIME_WORD}[ _]?\d+$", re.IGNORECASE)
 
 
 def long_keys(

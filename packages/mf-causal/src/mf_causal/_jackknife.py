@@ -10,7 +10,7 @@ from ._panel import Panel
 
 FOLDS = 20
 LEAST_TREATED = 5
-LEAST_UNTREATED = 3
+LEAST_UNITS = 3  # on either side of any one comparison
 
 
 class Jackknife:
@@ -18,8 +18,8 @@ class Jackknife:
     def refusal(panel: Panel) -> str | None:
         if (count := len(panel.treated_units)) < LEAST_TREATED:
             return f"the jackknife needs at least {LEAST_TREATED} treated units, and the panel has {count}"
-        if _harmonic_mean(_comparisons(panel)) < LEAST_UNTREATED:
-            return f"the jackknife needs at least {LEAST_UNTREATED} untreated units in a typical treated period"
+        if _harmonic_mean(_comparisons(panel)) < LEAST_UNITS:
+            return f"the jackknife needs at least {LEAST_UNITS} untreated units in a typical treated period"
         return None
 
     def __init__(self, fit: Counterfactual, folds: int | None) -> None:
@@ -41,7 +41,7 @@ class Jackknife:
         effects = self._effects[:, chosen]
         # The fewer of the treated and the untreated units limits what is known of the variance.
         units = min(len(np.unique(self._group[self._rows[chosen]])), _harmonic_mean(self._comparisons[chosen]))
-        if units < 2 or np.isnan(effects).all(1).any():
+        if units < LEAST_UNITS or np.isnan(effects).all(1).any():
             return Uncertainty()
         return student_uncertainty(effect, (len(effects) - 1) * np.nanmean(effects, 1).var(), units - 1, level)
 

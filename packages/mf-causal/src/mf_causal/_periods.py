@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ def time_order(labels: pd.Index) -> Indices | None:
     if keys is None:
         return None
     order = _order(keys)
-    for first, second in zip(order, order[1:], strict=False):
+    for first, second in pairwise(order):
         if keys[first] == keys[second]:
             raise InputError(f"{labels[first]!r} and {labels[second]!r} are the same period; write it one way")
     return np.array(order)

@@ -40,7 +40,7 @@ def mf_baselines() -> list[Baseline]:
     from ._baselines import BASELINES
 
     def predict(name: str, given: Any, seed: int) -> Estimate:
-        return Estimate(BASELINES[name](given))
+        return Estimate(BASELINES[name](given.panel()))
 
     return [Baseline(DOMAIN, name, partial(predict, name)) for name in BASELINES]
 

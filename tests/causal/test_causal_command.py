@@ -1,0 +1,80 @@
+"""`mf att`, and panels under `mf complete` and `mf evaluate`."""
+
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mf_causal import estimate_att, from_long
+from mf_causal._adapter import recognise
+
+ROLES = ["--unit", "state", "--time", "year", "--outcome", "sales"]
+QUICK = ["--model", "draft", "--folds", "4"]
+
+
+@pytest.fixture
+def files(long, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    long.to_csv("long.csv", index=False)
+    long.pivot(index="state", columns="year", values="sales").to_csv("wide.csv")
+    return tmp_path
+
+
+def test_att_prints_and_writes_what_python_returns(mf, long, files):
+    expected = estimate_att(*from_long(long, "state", "year", "sales", "law"), model="draft", folds=4)
+    outputs = ["-o", "cells.csv", "--json", "effect.json", "--plot", "effect.png", "--compare"]
+    run = mf("att", "long.csv", *ROLES, "--treated", "law", *QUICK, *outputs)
+    assert run.stdout.startswith(expected.summary())
+    report = json.loads((files / "effect.json").read_text(), parse_constant=pytest.fail)
+    assert report["ci"] == pytest.approx(expected.ci, abs=1e-5)
+    assert [row["period"] for row in report["by_period"]] == [2008, 2009, 2010]
+    assert [row["method"] for row in report["comparison"]] == ["matrixformer", "did", "sc", "sdid"]
+    assert pd.read_csv("cells.csv")["effect"].mean() == pytest.approx(expected.att, abs=1e-5)
+    assert (files / "effect.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_start_stands_for_a_treated_column_in_either_form(mf, files):
+    forms = [["long.csv", *ROLES, "--treated", "law"], ["long.csv", *ROLES, "--start", "s0=2008"]]
+    forms.append(["wide.csv", "--start", "s0=2008"])
+    (summary,) = {mf("att", *form, "--model", "draft", "--inference", "none").stdout for form in forms}
+    assert "unit 's0' from 2008" in summary
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (ROLES, "either --treated"),
+        (["--treated", "law"], "needs --unit and --time and --outcome"),
+        ([*ROLES, "--treated", "lwa"], "no column 'lwa'"),
+        ([*ROLES, "--start", "s0=1900"], "no period '1900'"),
+        ([*ROLES, "--treated", "law", "--inference", "jackknife"], "5 treated units"),
+        ([*ROLES, "--treated", "law", "--plot", "a.txt"], "cannot draw"),
+        ([*ROLES, "--treated", "law", "-o", "long.csv"], "input file"),
+    ],
+)
+def test_a_mistake_is_one_line(mf, files, arguments, message):
+    run = mf("att", "long.csv", *arguments)
+    assert (run.exit_code, run.stdout) == (2, "")
+    assert message in run.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize(("name", "row", "column"), [("long.csv", 35, "sales"), ("wide.csv", 3, "2005")])
+def test_complete_and_evaluate_take_either_form(mf, files, name, row, column):
+    frame = pd.read_csv(name)
+    truth, frame.loc[row, column] = frame.loc[row, column], np.nan
+    frame.to_csv(name, index=False)
+    run = mf("complete", name, "--model", "draft")
+    assert "--as panel" in run.stderr
+    assert pd.read_csv(io.StringIO(run.stdout)).loc[row, column] == pytest.approx(truth, abs=1)
+    report = mf("evaluate", name, "--model", "draft", "--set", "draws=1").stdout
+    assert all(word in report for word in ("staggered", "sdid", "effect error"))
+
+
+def test_other_files_are_left_to_other_adapters(long):
+    rng = np.random.default_rng(0)
+    cars = pd.DataFrame({"make": rng.choice(list("abcde"), 60), "year": rng.integers(1990, 1996, 60), "mpg": 1.0})
+    unnamed = pd.DataFrame(rng.normal(size=(9, 6)))
+    text_gaps = long.assign(note=["x", None] * 60)
+    assert [recognise(frame) for frame in (cars, unnamed, text_gaps)] == [0, 0, 0]
