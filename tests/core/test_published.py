@@ -12,6 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy.special import erf, expit, softmax
@@ -321,3 +322,27 @@ def test_an_archive_of_anything_but_tensors_is_not_unpickled(release):
 def test_a_gpu_agrees_with_the_cpu(release, matrix):
     on_gpu, on_cpu = (complete(matrix, model=release.impute, device=device).values for device in ("cuda", "cpu"))
     assert (abs(on_gpu - on_cpu) / np.nanstd(matrix, 0)).max() < 0.1
+
+
+def test_every_domain_package_takes_the_published_pair(matrix):
+    import mf_causal
+    import mf_llmeval
+    import mf_recsys
+    import mf_tabular
+
+    rng, options = np.random.default_rng(0), {"model": "published"}
+    filled = mf_tabular.MatrixFormerImputer(**options).fit_transform(matrix)
+    assert np.isfinite(filled).all()
+
+    panel, treated = rng.normal(size=(8, 9)), np.outer(np.arange(8) < 2, np.arange(9) > 5)
+    effects = [
+        mf_causal.estimate_att(panel + rise * treated, treated, inference=None, **options).att for rise in (0, 5)
+    ]
+    assert effects[1] - effects[0] == pytest.approx(5)
+
+    scores = pd.DataFrame(rng.uniform(0.2, 0.8, (20, 4)), columns=list("abcd"))
+    assert np.isfinite(np.asarray(mf_llmeval.predict_scores(scores, {"a": 0.5, "b": 0.4}, **options).values)).all()
+
+    users, items = np.nonzero(rng.random((12, 8)) < 0.6)
+    ratings = pd.DataFrame({"user": users, "item": items, "rating": rng.integers(1, 6, len(users))})
+    assert 1 <= mf_recsys.MatrixFormerRecommender(**options).fit(ratings).predict([0], [1])[0] <= 5

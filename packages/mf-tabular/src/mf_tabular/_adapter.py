@@ -71,12 +71,11 @@ def _infer(frame: pd.DataFrame, options: Mapping[str, str]) -> Schema:
         bounds[names.get(name, name)] = (low or None, high or None)
     # A file does not say what its empty column would hold, so zeros there would be invented.
     empty = [name for name, cells in frame.items() if cells.isna().all()]
-    if len(empty) == frame.shape[1]:
-        raise InputError("every cell is missing; at least one must be observed")
+    schema = Schema.infer(frame, Rules(listed("categorical"), listed("passthrough") + empty, bounds))
     if empty:
         message = f"passed through, because nothing is observed there: {', '.join(map(repr, empty))}"
         warnings.warn(message, InputWarning, stacklevel=2)
-    return Schema.infer(frame, Rules(listed("categorical"), listed("passthrough") + empty, bounds))
+    return schema
 
 
 def _items(text: str) -> list[str]:

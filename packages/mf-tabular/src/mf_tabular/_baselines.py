@@ -16,7 +16,6 @@ from mf_core.plugins import Estimate
 from ._columns import Labels
 from ._designs import Table
 
-ROUNDS = 4
 MOST_CANDIDATES = 40  # columns that a tree tries at a split
 
 
@@ -89,7 +88,7 @@ def _trees(labels: bool, inputs: int, seed: int) -> Any:
     return trees(50, max_features=min(0.5, MOST_CANDIDATES / inputs), min_samples_leaf=2, random_state=seed)
 
 
-def _chained(learner: Callable[[bool, int, int], Any], table: Table, seed: int) -> Estimate:
+def _chained(learner: Callable[[bool, int, int], Any], rounds: int, table: Table, seed: int) -> Estimate:
     """Predict each column from the others in turn: by a classifier for labels, and a regressor for numbers.
 
     scikit-learn's IterativeImputer cannot do this: it would regress a label's indicators on one another.
@@ -98,7 +97,7 @@ def _chained(learner: Callable[[bool, int, int], Any], table: Table, seed: int) 
     blocks = [np.nan_to_num(block) for block in encoding.forward()]
     filled = encoding.backward(np.hstack(blocks))
     targets = [i for i in np.argsort(missing.sum(0), kind="stable") if missing[:, i].any() and np.ptp(filled[:, i]) > 0]
-    for index in targets * ROUNDS if len(blocks) > 1 else []:
+    for index in targets * rounds if len(blocks) > 1 else []:
         gaps, inputs = missing[:, index], np.hstack(blocks[:index] + blocks[index + 1 :])
         model = learner(index in encoding.levels, inputs.shape[1], seed)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # slow convergence, and many classes
@@ -110,7 +109,7 @@ def _chained(learner: Callable[[bool, int, int], Any], table: Table, seed: int) 
 BASELINES: dict[str, Callable[[Table, int], Estimate]] = {
     "mean": partial(_numeric, _mean),
     "knn": partial(_numeric, _neighbours),
-    "iterative": partial(_chained, _linear),
-    "forest": partial(_chained, _trees),
+    "iterative": partial(_chained, _linear, 10),
+    "forest": partial(_chained, _trees, 4),
     "softimpute": partial(_numeric, _soft_impute),
 }

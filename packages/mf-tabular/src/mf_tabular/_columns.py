@@ -41,10 +41,11 @@ class Numbers:
 
     def read(self, cells: pd.Series) -> Floats:
         try:
-            codes: Floats = cells.to_numpy(np.float64, na_value=np.nan)
+            plain = cells.astype(object) if cells.dtype.kind in "mM" else cells  # or dates would pass for numbers
+            codes: Floats = plain.to_numpy(np.float64, na_value=np.nan)
         except (TypeError, ValueError, OverflowError):
             codes = pd.to_numeric(cells.astype(str), errors="coerce").to_numpy(np.float64, na_value=np.nan)
-            _refuse(cells, np.isnan(codes) & cells.notna().to_numpy(), "not a number; if it marks a gap, declare it")
+            _refuse(cells, np.isnan(codes) & cells.notna().to_numpy(), "not a number; is it a missing marker?")
         _refuse(cells, np.isinf(codes), "which is infinite; use NaN for missing")
         return codes
 

@@ -6,23 +6,27 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from numpy.random import Generator
 
-from mf_core import InputError
-from mf_core._grid import Floats
+from mf_core import Completion, InputError
+from mf_core._grid import Floats, Indices
 
 from ._columns import Labels, Numbers, Times
 from ._engine import Engine, pick
 from ._schema import Schema, by_position
 
 LEAST_CELLS = 8  # of each column stay in a half context
+MOST_HELD_OUT = 1024  # rows
+PRIOR_RANKS = 20  # uniform ones, which prevail in a tiny table
 
 Shifts = Mapping[int, Any]  # by column: what is added to its codes, or to the log odds of each level
 
 
 def draw(engine: Engine, codes: Floats, shifts: Shifts, rng: Generator) -> Floats:
     """One imputation, by the chain rule: a row's labels one at a time, then its numbers together."""
-    drawn, half = engine.start(codes), _half(engine, rng)
+    drawn, (half, rest) = engine.start(codes), _split(engine, rng)
+    ranks = _held_out_ranks(half, rest, np.isnan(codes).sum(0), rng)
     labels, used = list(engine.labels), list(engine.spans)
     while len(rows := np.flatnonzero(np.isnan(drawn[:, used]).any(1))):
         completion, waiting = half.complete(drawn[rows]), np.isnan(drawn[np.ix_(rows, labels)])
@@ -33,7 +37,7 @@ def draw(engine: Engine, codes: Floats, shifts: Shifts, rng: Generator) -> Float
                 odds = np.exp(logits - logits.max(1, keepdims=True))
                 drawn[rows[now], index] = pick(odds / odds.sum(1, keepdims=True), rng.random(now.sum()))
         if (ready := ~waiting.any(1)).any():
-            numbers = half.measured(completion.sample(1, int(rng.integers(2**63)))[0])
+            numbers = half.measured(_recalibrated(completion, ranks, rng))
             drawn[np.ix_(rows[ready], engine.measures)] = numbers[ready]
     for index in shifts.keys() - engine.labels.keys():
         column = engine.columns[index]
@@ -42,8 +46,8 @@ def draw(engine: Engine, codes: Floats, shifts: Shifts, rng: Generator) -> Float
     return drawn
 
 
-def _half(engine: Engine, rng: Generator) -> Engine:
-    """The engine on a random half of its rows.
+def _split(engine: Engine, rng: Generator) -> tuple[Engine, Floats]:
+    """The engine on a random half of its rows, and the other rows.
 
     A fit on half the rows varies about the full fit as the full fit varies about the truth. The
     bootstrap does too, but its repeated rows would be their own nearest neighbours.
@@ -51,7 +55,36 @@ def _half(engine: Engine, rng: Generator) -> Engine:
     codes = engine.codes[rng.permutation(len(engine.codes))]
     observed = ~np.isnan(codes[:, list(engine.spans)])
     kept = (observed & (observed.cumsum(0) <= LEAST_CELLS)).any(1) | (np.arange(len(codes)) < len(codes) / 2)
-    return Engine(engine.columns, codes[kept], replace(engine.settings, seed=int(rng.integers(2**32))))
+    return Engine(engine.columns, codes[kept], replace(engine.settings, seed=int(rng.integers(2**32)))), codes[~kept]
+
+
+def _held_out_ranks(half: Engine, rest: Floats, gaps: Indices, rng: Generator) -> Floats:
+    """Where in its predicted law a hidden number falls, sorted; uniform if the laws are right.
+
+    Laws a little too wide are harmless in an interval, but draws from them weaken every correlation.
+    The ranks are mirrored, so that they correct the spread and the tails and leave the centre alone.
+    """
+    rest, ranks = rest[:MOST_HELD_OUT], np.linspace(0, 1, PRIOR_RANKS + 1)
+    weights = np.zeros(rest.shape)
+    weights[:, half.measures] = (gaps * ~np.isnan(rest))[:, half.measures]
+    rest, weights = rest[weights.any(1)], weights[weights.any(1)]
+    if not len(rest):
+        return ranks
+    hidden = pick(weights / weights.sum(1, keepdims=True), rng.random(len(rest)))[:, None] == np.arange(len(gaps))
+    completion = half.complete(np.where(hidden, np.nan, rest))
+    scored = hidden[:, half.measures] & (half.measured(completion.std) > 0)
+    found = half.measured(completion.cdf(np.nan_to_num(half.expand(rest))))[scored]
+    return np.sort(np.concatenate([ranks, found, 1 - found]))
+
+
+def _recalibrated(completion: Completion, ranks: Floats, rng: Generator) -> Floats:
+    """A joint draw, with each cell moved to the held-out rank that matches its own."""
+    drawn = completion.sample(1, int(rng.integers(2**63)))[0]
+    levels = completion.cdf(drawn)
+    gaps = ~np.isnan(levels)
+    levels = np.interp(levels[gaps], np.linspace(0, 1, len(ranks)), ranks).clip(1e-6, 1 - 1e-6)
+    drawn[gaps] = completion._prediction.law.quantile(torch.from_numpy(levels)).numpy()
+    return drawn
 
 
 def read_shifts(schema: Schema, shift: Any) -> Shifts:

@@ -39,12 +39,12 @@ class Engine:
         with self._lock:
             if self._context is None and self.spans:
                 settings = vars(self.settings)
-                self._context = Context(self._expand(self.codes), groups=self._groups, **settings).fit()
+                self._context = Context(self.expand(self.codes), groups=self._groups, **settings).fit()
 
     def complete(self, codes: Floats) -> Completion:
         self.fit()
         assert self._context is not None
-        return self._context.complete(self._expand(codes))
+        return self._context.complete(self.expand(codes))
 
     def has_gaps(self, codes: Floats) -> bool:
         return bool(np.isnan(codes[:, list(self.spans)]).any())
@@ -114,7 +114,8 @@ class Engine:
 
         return of_column
 
-    def _expand(self, codes: Floats) -> Floats:
+    def expand(self, codes: Floats) -> Floats:
+        """The matrix that the core sees."""
         blocks = [self.labels[i].indicators(codes[:, i]) if i in self.labels else codes[:, i] for i in self.spans]
         return np.column_stack(blocks)
 

@@ -142,8 +142,6 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         load_model(self.model), resolve_device(self.device)  # a mistake in either shows now, not at the first gap
         schema = Schema.infer(frame, Rules(self.categorical, self.passthrough, self.bounds, self.missing_values))
         codes = schema.read(frame)
-        if np.isnan(codes).all():
-            raise InputError("every cell is missing; at least one must be observed")
         settings = Settings(_stored.findable(self.model), str(self.device), check_seed(seed))
         self._check_columns(frame, reset=True)
         self._schema, self._engine = schema, Engine(schema.columns, codes, settings)

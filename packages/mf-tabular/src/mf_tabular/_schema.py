@@ -44,7 +44,7 @@ class Schema:
             own = by_position(names, rules.missing_values, "missing_values")
             markers = [_listed(own.get(index)) for index in range(len(names))]
         columns: list[Column] = []
-        unused, empty = [], []
+        unused, empty, observed = [], [], False
         for index, (name, given) in enumerate(frame.items()):
             cells = _unmarked(given, markers[index])
             column = (
@@ -55,6 +55,9 @@ class Schema:
             elif index not in passed and cells.isna().all():
                 empty.append(repr(name))
             columns.append(column)
+            observed = observed or cells.notna().any()
+        if not observed:
+            raise InputError("every cell is missing; at least one must be observed")
         for index, bounds in by_position(names, rules.bounds, "bounds").items():
             columns[index] = bounded(columns[index], names[index], bounds)
         if unused:

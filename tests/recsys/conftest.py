@@ -1,0 +1,32 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from mf_recsys import MatrixFormerRecommender
+
+
+@pytest.fixture(scope="session")
+def ratings():
+    """Synthetic stars. Even users mostly meet and like the even items, and odd users the odd ones."""
+    rng = np.random.default_rng(0)
+    own = np.add.outer(np.arange(120), np.arange(90)) % 2 == 0
+    users, items = np.nonzero(rng.random(own.shape) < np.where(own, 0.36, 0.1))
+    felt = 2.4 + 1.4 * own[users, items] + rng.normal(0, 0.4, 120)[users] + rng.normal(0, 0.4, 90)[items]
+    stars = (felt + rng.normal(0, 0.6, len(users))).round().clip(1, 5)
+    frame = pd.DataFrame({"user": users, "item": [f"film {item}" for item in items], "rating": stars})
+    return frame.sample(frac=1, random_state=0, ignore_index=True)
+
+
+@pytest.fixture(scope="session")
+def train(ratings):
+    return ratings.iloc[500:]
+
+
+@pytest.fixture(scope="session")
+def held(ratings):
+    return ratings.iloc[:500]
+
+
+@pytest.fixture(scope="session")
+def model(train):
+    return MatrixFormerRecommender().fit(train)
