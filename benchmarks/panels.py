@@ -7,16 +7,14 @@ DATA/panels holds long CSV files with the columns unit and time, then the outcom
 """
 
 import argparse
-import time
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from measuring import timed
 from scipy.stats import gmean
-from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-from sklearn.impute import IterativeImputer
+from speed import fill_by_peer, synthetic
 
 from mf_causal import _designs, compare, estimate_att, from_long, placebo_study
 from mf_causal._panel import make_panel
@@ -77,22 +75,16 @@ def published(folder: Path, draws: int) -> None:
 
 
 def speed(folder: Path, draws: int) -> None:
-    rng, (panel, treated) = np.random.default_rng(0), read(folder, "prop99")
-    table = rng.normal(size=(1024, 3)) @ rng.normal(size=(3, 10)) + rng.normal(0, 0.3, (1024, 10))
-    table[rng.random(table.shape) < 0.3] = np.nan
-    trees = ExtraTreesRegressor(50, max_features=0.5, min_samples_leaf=2, random_state=0)
+    panel, treated = read(folder, "prop99")
     jobs = {
-        "forest imputer, 1024 × 10": lambda: IterativeImputer(trees, max_iter=4, random_state=0).fit_transform(table),
+        "forest imputer, 1024 × 10": lambda: fill_by_peer("forest", synthetic(1024, 10)[1]),
         "Proposition 99 with its interval": lambda: estimate_att(panel, treated).ci,
         "the same, drafts alone": lambda: estimate_att(panel, treated, model="draft").ci,
     }
     estimate_att(panel, treated, inference=None)  # loads the model
-    print("\nSeconds: elapsed, CPU")
+    print("\nSeconds")
     for name, job in jobs.items():
-        wall, cpu = time.perf_counter(), time.process_time()
-        with warnings.catch_warnings(action="ignore"):  # the forest stops before it converges
-            job()
-        print(f"{name:<34}{time.perf_counter() - wall:6.2f}{time.process_time() - cpu:7.2f}")
+        print(f"{name:<34}{timed(job, 3)[0]:6.2f}")
 
 
 def answers(folder: Path, draws: int) -> None:

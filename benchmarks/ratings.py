@@ -6,12 +6,7 @@ python benchmarks/ratings.py scale             # 100,000 and a million synthetic
 """
 
 import argparse
-import multiprocessing
-import resource
-import statistics
-import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
@@ -20,8 +15,9 @@ from tempfile import TemporaryDirectory
 import cornac
 import numpy as np
 import pandas as pd
+from measuring import timed, with_peak_memory
 
-from mf_core.plugins import Estimate
+from mf_core.plugins import Case, Estimate
 from mf_recsys import MatrixFormerRecommender
 from mf_recsys._evaluation import PEERS, Task, error, hold_out
 
@@ -65,20 +61,15 @@ def gibbs(task: Task) -> np.ndarray:
     return predicted.clip(ratings.min(), ratings.max())
 
 
-def timed(method, case, clock, repeats: int) -> dict[str, float]:
-    times = []
-    for _ in range(repeats):
-        start = clock()
-        predicted = method(case.given)
-        times.append(clock() - start)
-    rmse = error(case, Estimate(predicted), power=2, by_user=True)
-    return {"seconds": statistics.median(times), "rmse per user": rmse}
+def measure(method: Callable[[Task], np.ndarray], case: Case, repeats: int) -> dict[str, float]:
+    seconds, predicted = timed(partial(method, case.given), repeats)
+    return {"seconds": seconds, "rmse per user": error(case, Estimate(predicted), power=2, by_user=True)}
 
 
-def speed(data: Path, model: str, clock) -> None:
+def speed(data: Path, model: str) -> None:
     (case,) = hold_out(movielens(data), np.random.default_rng(0))
     methods = {"myfm": gibbs, model: partial(ours, model), "draft": partial(ours, "draft")}
-    table = pd.DataFrame({name: timed(method, case, clock, 3) for name, method in methods.items()}).T
+    table = pd.DataFrame({name: measure(method, case, 3) for name, method in methods.items()}).T
     print(table.assign(**{"time over myfm's": table["seconds"] / table["seconds"]["myfm"]}).round(4))
 
 
@@ -92,21 +83,15 @@ def synthetic(count: int) -> pd.DataFrame:
     return frame.assign(rating=(3.5 + felt).round().clip(1, 5))
 
 
-def one_size(count: int, model: str, clock) -> dict[str, float]:
+def one_size(count: int, model: str) -> dict[str, float]:
     (case,) = hold_out(synthetic(count), np.random.default_rng(0))
     MatrixFormerRecommender(model).fit(case.given.train.head(500))  # loads the weights
-    result = timed(partial(ours, model), case, clock, 1)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return result | {"peak GB": peak / (1e9 if sys.platform == "darwin" else 1e6)}
+    return measure(partial(ours, model), case, 3)
 
 
-def scale(model: str, clock) -> None:
+def scale(model: str) -> None:
     for name in (model, "draft"):
-        results = {}
-        for count in (100_000, 1_000_000):
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                results[count] = pool.submit(one_size, count, name, clock).result()
-        table = pd.DataFrame(results).T
+        table = pd.DataFrame({count: with_peak_memory(one_size, count, name) for count in (100_000, 1_000_000)}).T
         print(name, table.assign(ratio=table["seconds"] / table["seconds"].iloc[0]).round(3), sep="\n")
 
 
@@ -115,14 +100,12 @@ if __name__ == "__main__":
     parser.add_argument("benchmark", choices=["experiment", "speed", "scale"])
     parser.add_argument("data", nargs="?", type=Path)
     parser.add_argument("--model", default="compact")
-    parser.add_argument("--cpu-time", action="store_true", help="count processor seconds, on a busy machine")
     arguments = parser.parse_args()
-    timer = time.process_time if arguments.cpu_time else time.perf_counter
     if arguments.benchmark == "scale":
-        scale(arguments.model, timer)
+        scale(arguments.model)
     elif arguments.data is None:
         parser.error("name the data folder")
     elif arguments.benchmark == "speed":
-        speed(arguments.data, arguments.model, timer)
+        speed(arguments.data, arguments.model)
     else:
         experiment(arguments.data, arguments.model)

@@ -8,18 +8,14 @@ FOLDER holds wide leaderboards, NAME.csv. Beside each, NAME.folds.json may give 
 
 import argparse
 import json
-import resource
-import sys
-import time
 import warnings
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from measuring import timed, with_peak_memory
 from scipy.special import expit
 
 from mf_core import InputWarning
@@ -71,29 +67,27 @@ def selection(paths: list[Path], models: list[str]) -> pd.DataFrame:
 
 
 def time_synthetic(rows: int, new: int, model: str) -> dict[str, float]:
+    quieten()
     rng, tasks = np.random.default_rng(0), MMLU_SHAPE[1]
     skills, needs = rng.standard_normal((rows + new, 4)), rng.normal([1, 0, 0, 0], 0.25, (tasks, 4))
     logits = skills @ needs.T + rng.normal(0, 0.6, tasks) + rng.normal(0, 0.2, (rows + new, tasks))
     scores = 0.25 + 0.75 * expit(logits)
     shown = reveal(scores[rows:], range(5))
     predict_scores(scores[:20, :5], shown[:1, :5], model=model)  # loads the weights
-    start, cpu = time.perf_counter(), time.process_time()
-    result = predict_scores(scores[:rows], shown, model=model)
-    estimate = Estimate(result.values, *result.interval(0.9))
-    seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+    def predict() -> Estimate:
+        result = predict_scores(scores[:rows], shown, model=model)
+        return Estimate(result.values, *result.interval(0.9))
+
+    seconds, estimate = timed(predict)
     case = Case(Question(Leaderboard(pd.DataFrame(scores[:rows])), shown), scores[rows:])
-    quality = {"R²": r2(case, estimate), "coverage": coverage(case, estimate)}
-    return {"seconds": seconds, "CPU seconds": cpu, "peak GB": peak / 1e9, **quality}
+    return {"seconds": seconds, "R²": r2(case, estimate), "coverage": coverage(case, estimate)}
 
 
 def scale(paths: list[Path], models: list[str]) -> pd.DataFrame:
     """A synthetic leaderboard of MMLU's size, and a tenth of it; each in a fresh process, for its peak memory."""
     sizes = (MMLU_SHAPE[0] // 10, 50), (MMLU_SHAPE[0], 500)
-    with ProcessPoolExecutor(1, get_context("spawn"), quieten, max_tasks_per_child=1) as pool:
-        rows = {
-            (model, *size): pool.submit(time_synthetic, *size, model).result() for model in models for size in sizes
-        }
+    rows = {(model, *size): with_peak_memory(time_synthetic, *size, model) for model in models for size in sizes}
     table = pd.DataFrame(rows).T.rename_axis(["model", "models", "new models"])
     return table.assign(**{"time ratio": table["seconds"] / table.groupby("model")["seconds"].transform("first")})
 

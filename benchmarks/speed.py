@@ -1,28 +1,23 @@
 """Speed and scale on synthetic tables. Run it on an idle machine.
 
-    python benchmarks/speed.py sweep [--paper] [--plot FILE]   # the paper's Figure 2, with our peers
-    python benchmarks/speed.py transform                       # one new row against a fitted table
-    python benchmarks/speed.py scale                           # long and wide tables, each in its own process
+python benchmarks/speed.py sweep [--paper] [--plot FILE]   # the paper's Figure 2, with our peers
+python benchmarks/speed.py transform                       # one new row against a fitted table
+python benchmarks/speed.py scale                           # long and wide tables, each in its own process
 """
 
 import argparse
-import multiprocessing
-import resource
-import statistics
-import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from measuring import timed, with_peak_memory
 
 import mf_core
-from mf_core._models import Model
+from mf_core._models import Model, ModelSpec
 from mf_core._plain import PlainExpert
-from mf_core._registry import Registry
-from mf_tabular import MatrixFormerImputer
+from mf_tabular import MatrixFormerImputer, _adapter, _baselines
 
 
 def synthetic(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
@@ -33,24 +28,19 @@ def synthetic(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
     return truth, np.where(hiding.random(truth.shape) < 0.3, np.nan, truth)
 
 
-def seconds(job, repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
-def fill(model, table: np.ndarray) -> np.ndarray:
+def fill(model: ModelSpec, table: np.ndarray) -> np.ndarray:
     return mf_core.complete(table, model=model).values
 
 
+def fill_by_peer(name: str, table: np.ndarray) -> np.ndarray:
+    return _baselines.BASELINES[name](_adapter.load(pd.DataFrame(table), {}), 0).values
+
+
 def sweep(paper: bool, plot: Path | None) -> None:
-    methods = {name: partial(fill, name) for name in ("compact", "impute", "draft")}
-    for peer in Registry().gather("baselines", "table"):
-        if peer.name in ("forest", "iterative", "knn"):
-            methods[peer.name] = lambda table, peer=peer: peer.predict(pd.DataFrame(table), 0)
+    methods: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+        **{name: partial(fill, name) for name in ("compact", "impute", "draft")},
+        **{name: partial(fill_by_peer, name) for name in ("forest", "iterative", "knn", "softimpute")},
+    }
     if paper:  # Its weights are random, which does not change its speed.
         network = mf_core.Network(mf_core.NetworkConfig.paper()).eval()
         methods["paper network"] = partial(fill, Model({"impute": PlainExpert(network)}))
@@ -59,7 +49,7 @@ def sweep(paper: bool, plot: Path | None) -> None:
         method(synthetic(16, 10)[1])
         repeats = 1 if name == "paper network" else 3
         times[name] = {
-            rows: seconds(partial(method, synthetic(rows, 10)[1]), repeats) for rows in 2 ** np.arange(4, 11)
+            rows: timed(partial(method, synthetic(rows, 10)[1]), repeats)[0] for rows in 2 ** np.arange(4, 11)
         }
     table = pd.DataFrame(times).rename_axis("rows")
     print("Seconds to fill rows × 10 with 30% missing\n", table.round(3).to_string(), sep="")
@@ -77,27 +67,22 @@ def sweep(paper: bool, plot: Path | None) -> None:
 def transform() -> None:
     table = synthetic(10_001, 20)[1]
     imputer = MatrixFormerImputer()
-    fit = seconds(partial(imputer.fit, table[:-1]), 1)
-    row = seconds(partial(imputer.transform, table[-1:]), 21)
+    fit, _ = timed(partial(imputer.fit, table[:-1]), 3)
+    row, _ = timed(partial(imputer.transform, table[-1:]), 21)
     print(f"Fit on 10,000 × 20: {fit:.1f} s. One new row: {1000 * row:.0f} ms, {fit / row:.0f} times as fast.")
 
 
 def _measure(rows: int, columns: int) -> dict[str, float]:
     truth, table = synthetic(rows, columns)
     fill("compact", table[:50, :5])
-    start = time.perf_counter()
-    filled = fill("compact", table)
-    elapsed = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    elapsed, filled = timed(partial(fill, "compact", table))
     errors = ((filled - truth) / truth.std(0))[:10_000][np.isnan(table[:10_000])]
-    return {"seconds": elapsed, "peak GB": peak / 1e9, "NRMSE, first 10,000 rows": np.sqrt(np.mean(errors**2))}
+    return {"seconds": elapsed, "NRMSE, first 10,000 rows": np.sqrt(np.mean(errors**2))}
 
 
 def scale() -> None:
-    results = {}
-    for rows, columns in ((10_000, 20), (100_000, 20), (500, 1000)):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            results[f"{rows:,} × {columns:,}"] = process.submit(_measure, rows, columns).result()
+    sizes = (10_000, 20), (100_000, 20), (500, 1000)
+    results = {f"{rows:,} × {columns:,}": with_peak_memory(_measure, rows, columns) for rows, columns in sizes}
     print(pd.DataFrame(results).T.round(4).to_string())
 
 

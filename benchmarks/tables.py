@@ -1,15 +1,14 @@
 """Accuracy and coverage on tables, beside the baselines and the drafts alone.
 
-    python benchmarks/tables.py DATA [accuracy] [self-masking] [labels] [rubin] [one-row]
+    python benchmarks/tables.py DATA [accuracy] [self-masking] [labels] [rubin]
 
 DATA holds `tables/missbench_*.csv` (complete numeric tables), and `messy/penguins.csv`,
-`messy/titanic.csv` and `messy/credit_data.csv`. The last two parts generate their own data.
+`messy/titanic.csv` and `messy/credit_data.csv`. `rubin` generates its own data.
 """
 
 import argparse
-import time
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -26,7 +25,9 @@ from mf_tabular import MatrixFormerImputer, _adapter, _baselines, _designs, _plu
 SLOPE = 0.6
 
 
-def score(paths: Iterable[Path], designs: list[str], rate: float, repeats: int, peers: list[str], model: str):
+def score(
+    paths: Iterable[Path], designs: list[str], rate: float, repeats: int, peers: list[str], model: str
+) -> pd.DataFrame:
     """A row for each data set, design, repeat and method."""
     methods = {name: partial(_adapter.predict, settings=Settings(name)) for name in (model, "draft")}
     methods |= {name: partial(_baselines.BASELINES[name], seed=0) for name in peers}
@@ -99,29 +100,11 @@ def rubin(args: argparse.Namespace, rows: int = 200) -> pd.DataFrame:
     return runs.groupby("method", sort=False)[["coverage", "bias", "half width"]].mean()
 
 
-def one_row(args: argparse.Namespace) -> pd.DataFrame:
-    """A fit on 10,000 × 20 synthetic cells against the median transform of one new row."""
-    rng = np.random.default_rng(0)
-    cells = rng.standard_normal((10_030, 4)) @ rng.standard_normal((4, 20)) + rng.standard_normal((10_030, 20))
-    table = pd.DataFrame(np.where(rng.random(cells.shape) < 0.2, np.nan, cells)).add_prefix("x")
-    imputer = MatrixFormerImputer(args.model)
-    fit = seconds(imputer.fit, table[:10_000])
-    row = np.median([seconds(imputer.transform, table[start : start + 1]) for start in range(10_000, 10_030)])
-    return pd.DataFrame({"fit, s": fit, "one row, ms": 1000 * row, "ratio": fit / row}, [args.model])
-
-
-def seconds(work: Callable[[pd.DataFrame], object], table: pd.DataFrame) -> float:
-    start = time.perf_counter()
-    work(table)
-    return time.perf_counter() - start
-
-
 PARTS = {
     "accuracy": partial(numeric, ["mcar", "mar", "mnar"]),
     "self-masking": partial(numeric, ["self-masking"]),
     "labels": labels,
     "rubin": rubin,
-    "one-row": one_row,
 }
 
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from mf_core._grid import Floats
-from mf_core._scaling import _period_effects
+from mf_core._scaling import period_effects
 
 
 def two_way_fit(values: Floats) -> Floats:
     """The sum of the two effects in every cell, fitted on the observed ones; NaN in a row that has none."""
     seen = ~np.isnan(values).all(1)
-    periods, units = _period_effects(values[seen]), np.full(len(values), np.nan)
+    periods, units = period_effects(values[seen]), np.full(len(values), np.nan)
     units[seen] = np.nanmean(values[seen] - periods, 1)
     return units[:, None] + periods
 

@@ -6,12 +6,10 @@ from pathlib import Path
 import click
 
 from mf_core import InputError
-from mf_core._cli.files import INPUT, OUTPUT, check_output, read, reading_options
+from mf_core._cli.files import INPUT, OUTPUT, about, check_output, check_picture, read, reading_options
 from mf_core._cli.options import model_options
 from mf_core._reading import ReadOptions
 from mf_core.plugins import Settings
-
-_PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 
 
 @click.command()
@@ -54,13 +52,12 @@ def att(
     A long file has a row for each unit and period: name its --unit, --time and --outcome.
     A wide one has a row for each unit and a column for each period, and needs only --start.
     """
+    check_output(output, file)
+    check_output(report, file)
+    check_picture(plot, file)
     outputs = [path for path in (output, report, plot) if path]
-    for path in outputs:
-        check_output(path, file)
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("--output, --json and --plot must name different files")
-    if plot and plot.suffix.lower() not in _PICTURES:
-        raise InputError(f"cannot draw {plot}; end its name in {', '.join(_PICTURES)}")
     if bool(treated) == bool(starts):
         raise InputError("say what is treated with either --treated COLUMN or --start UNIT=PERIOD")
 
@@ -68,14 +65,12 @@ def att(
     from ._effect import estimate_att
 
     frame = read(file, reading).frame
-    try:
+    with about(file):
         panel, mask, others = _files.read_panel(frame, unit, time, outcome, treated, starts, covariates)
         method = None if inference == "none" else inference
         effect = estimate_att(
             panel, mask, covariates=others, level=level, inference=method, folds=folds, **asdict(settings)
         )
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from error
     click.echo(effect.summary())
     comparison = effect.compare() if compare else None
     if comparison is not None:

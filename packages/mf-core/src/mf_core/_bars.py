@@ -11,6 +11,7 @@ from torch.special import ndtr, ndtri
 HALF_NORMAL_MEAN = math.sqrt(2 / math.pi)
 HALF_NORMAL_MEDIAN = 0.6744897501960817
 STUDENT_FREEDOM = 5.0
+STUDENT_BINS = 64
 
 
 def standard_borders(bins: int) -> Tensor:
@@ -125,6 +126,12 @@ class Bars:
         means[0], means[-1] = self.borders[1] - left * HALF_NORMAL_MEAN, self.borders[-2] + right * HALF_NORMAL_MEAN
         variances[0], variances[-1] = left**2 * (1 - 2 / math.pi), right**2 * (1 - 2 / math.pi)
         return means, variances
+
+
+def student_bars(location: Tensor, scale: Tensor) -> Bars:
+    """The law of a cell that no network has shaped."""
+    borders = standard_borders(STUDENT_BINS)
+    return Bars(student_logits(borders).expand(len(location), -1), borders.to(location.dtype), location, scale)
 
 
 def _pick(table: Tensor, index: Tensor) -> Tensor:

@@ -4,7 +4,6 @@ The general expert takes grids of one shape through its drafts and network toget
 expert, and any grid that needs windows or a sampled context, goes through the ordinary fit.
 """
 
-import copy
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -16,12 +15,12 @@ import torch
 from ._drafts import Drafter
 from ._expert import Expert
 from ._features import Featuriser
-from ._general import GeneralExpert, _keys
+from ._general import GeneralExpert
 from ._grid import Floats, Indices, MaskedGrid, make_grid
 from ._models import Model
-from ._network import Network
+from ._network import Network, placed
 from ._scaling import Scaling, fit_scaling
-from ._windows import CHUNK_CELLS, WINDOW_COLUMNS, choose_context
+from ._windows import CHUNK_CELLS, WINDOW_COLUMNS, choose_context, row_keys
 
 BATCH_CELLS = 1 << 14
 
@@ -105,7 +104,7 @@ def _standardise(job: _Job, seed: int) -> _Standardised | None:
         return None
     scaling, context_rows = fit_scaling(job.grid), len(job.grid.values)
     standard = scaling.forward(job.rows)
-    context, keys = choose_context(standard[:context_rows], seed), _keys(standard)
+    context, keys = choose_context(standard[:context_rows], seed), row_keys(standard)
     if len(context) < context_rows or not set(keys[:context_rows]).isdisjoint(keys[context_rows:]):
         return None
     order = np.concatenate([context, np.arange(context_rows, len(standard))])
@@ -125,9 +124,7 @@ def _predict(
         drafter = Drafter(context, groups, ordered)
         parts = [drafter.context.mean, *([drafter.predict(queries).mean] if queries.numel() else [])]
         return torch.cat(parts, 1).double().numpy()
-    if network.borders.device != device:
-        network = copy.deepcopy(network).to(device)
-    featuriser = Featuriser(context, groups, ordered)
+    network, featuriser = placed(network, device), Featuriser(context, groups, ordered)
     parts, memory = [], None
     for cells in [featuriser.context, *([featuriser.predict(queries)] if queries.numel() else [])]:
         cells = cells.to(device)

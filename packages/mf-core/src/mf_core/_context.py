@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ._bars import Bars, standard_borders, student_logits
+from ._bars import student_bars
 from ._blend import held_out_weight, in_sample_weight
 from ._completion import Completion, Labels
 from ._distributions import Distribution, Patchwork, mixture
@@ -85,7 +85,8 @@ class Context:
         missing = np.isnan(values)
         numbers, modelled = cell_numbers(missing), np.isin(np.arange(values.shape[1]), self._modelled)
         plain = missing & ~modelled
-        pieces = [(torch.from_numpy(numbers[plain]), _student(*self._fallback[:, plain.nonzero()[1]]))]
+        fallback = student_bars(*torch.from_numpy(self._fallback[:, plain.nonzero()[1]]))
+        pieces: list[tuple[Tensor, Distribution]] = [(torch.from_numpy(numbers[plain]), fallback)]
         weights, correlate = {name: float(not rank) for rank, name in enumerate(self._model.experts)}, None
         if (missing & modelled).any() and (fit := self.fit()._fit):
             prediction = _predict(fit, values[:, modelled], missing[:, modelled])
@@ -149,9 +150,3 @@ def _fallbacks(grid: MaskedGrid) -> Floats:
     mean, deviation = mean_and_deviation(grid.values[grid.observed])
     count, largest = grid.observed.sum(0), np.fmax.reduce(grid.values)
     return np.stack([np.where(count > 0, largest, mean), np.where(count > 1, 0.0, abs(deviation))])
-
-
-def _student(location: Floats, scale: Floats) -> Distribution:
-    borders = standard_borders(64).double()
-    logits = student_logits(borders).expand(len(location), -1)
-    return Bars(logits, borders, torch.from_numpy(location), torch.from_numpy(scale))

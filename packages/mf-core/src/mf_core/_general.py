@@ -1,6 +1,5 @@
 """The general expert: scaling, drafts and, unless it is the ablation, the network."""
 
-import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -9,20 +8,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ._bars import Bars, standard_borders, student_logits
+from ._bars import Bars, student_bars
 from ._copula import correlate_gaps
 from ._distributions import Distribution, Patchwork
 from ._drafts import Drafter, Drafts
 from ._expert import Prediction
 from ._features import Featuriser
 from ._grid import Floats, Indices, Mask, MaskedGrid, cell_numbers
-from ._network import KEY_ROWS, Cells, Network
+from ._network import KEY_ROWS, Cells, Network, placed
 from ._progress import track
 from ._scaling import fit_scaling
-from ._windows import choose_context, chunks, column_windows
+from ._windows import choose_context, chunks, column_windows, row_keys
 
 KEPT_WINDOWS = 4  # a grid with more refits each window as it is needed, to bound memory
-DRAFT_BINS = 64
 DRAFT_SCALE = 0.92  # of the drafts' spread; gives 90% coverage on hidden synthetic cells
 
 
@@ -34,10 +32,14 @@ class GeneralExpert:
         return None
 
     def fit(self, grid: MaskedGrid, device: torch.device, seed: int) -> "FittedGeneral":
-        network = self.network
-        if network is not None and network.borders.device != device:
-            network = copy.deepcopy(network).to(device)
-        return FittedGeneral(grid, network, seed)
+        return FittedGeneral(grid, self.network and placed(self.network, device), seed)
+
+
+def borrowed_copula(grid: MaskedGrid, seed: int, rows: Floats, normals: Tensor) -> Tensor:
+    """For experts whose laws are marginal: `normals`, made dependent as the drafts would make them."""
+    correlate = FittedGeneral(grid, None, seed).predict(rows, np.zeros(rows.shape, bool)).correlate
+    assert correlate is not None
+    return correlate(normals)
 
 
 class FittedGeneral:
@@ -79,7 +81,7 @@ class _Window:
     @torch.no_grad()
     def __init__(self, context: Floats, groups: Indices, ordered: bool, network: Network | None) -> None:
         self.network, self.ordered = network, ordered
-        self.known = {key: row for row, key in enumerate(_keys(context))}
+        self.known = {key: row for row, key in enumerate(row_keys(context))}
         arguments = _tensor(context), torch.from_numpy(groups)[None], ordered
         if network is None:
             self.drafter = Drafter(*arguments)
@@ -98,7 +100,7 @@ class _Window:
         """
         asked, columns = np.flatnonzero(wanted.any(1)), standard.shape[1]
         place = np.full(len(standard), -1)
-        place[asked] = [self.known.get(key, -1) for key in _keys(standard[asked])]
+        place[asked] = [self.known.get(key, -1) for key in row_keys(standard[asked])]
         # Rows with as many gaps go together, because the drafts pad to a chunk's longest list.
         new = asked[place[asked] < 0]
         new = new[np.argsort(np.isnan(standard[new]).sum(1), kind="stable")]
@@ -121,7 +123,8 @@ class _Window:
     def _bars(self, cells: Cells, wanted: Mask, hidden: Tensor | None = None) -> Bars:
         selection = torch.from_numpy(wanted)[None]
         if self.network is None:
-            return _student_bars(cells.select(selection))
+            assert cells.spread is not None
+            return student_bars(cells.values[selection], DRAFT_SCALE * cells.spread[selection])
         cells = cells.to(self.network.borders.device)
         if hidden is None:
             hidden, _ = self.network.encode(cells, self.ordered, memory=self.memory)
@@ -132,18 +135,5 @@ def _tensor(standard: Floats) -> Tensor:
     return torch.from_numpy(standard).float()[None]
 
 
-def _keys(standard: Floats) -> list[bytes]:
-    """Equal for equal rows, whatever the bits of their NaNs and the signs of their zeros."""
-    return [row.tobytes() for row in np.where(np.isnan(standard), np.inf, standard + 0.0)]
-
-
 def _draft_cells(drafts: Drafts) -> Cells:
     return Cells(drafts.mean, spread=drafts.spread)
-
-
-def _student_bars(cells: Cells) -> Bars:
-    assert cells.spread is not None
-    borders = standard_borders(DRAFT_BINS)
-    return Bars(
-        student_logits(borders).expand(len(cells.values), -1), borders, cells.values, DRAFT_SCALE * cells.spread
-    )

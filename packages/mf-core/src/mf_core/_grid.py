@@ -53,7 +53,7 @@ def make_grid(values: Floats, *, ordered: bool = False, groups: Sequence[Hashabl
 
 def as_matrix(data: Any) -> Floats:
     """A float64 copy of a 2-D array or numeric frame, with NaN for every kind of missing."""
-    cells = _as_array(data)
+    cells = as_array(data)
     if cells.ndim != 2:
         hint = "; for one column use reshape(-1, 1)" if cells.ndim == 1 else ""
         raise InputError(f"expected a 2-D matrix, got shape {cells.shape}{hint}")
@@ -84,7 +84,7 @@ def _cell_name(data: Any, row: int, column: int) -> str:
     return f"row {label}, column {column_name(data, column)}"
 
 
-def _as_array(data: Any) -> NDArray[Any]:
+def as_array(data: Any) -> NDArray[Any]:
     if hasattr(data, "toarray"):
         raise InputError("a sparse matrix does not say whether its zeros are missing; pass a dense one with NaN")
     if isinstance(data, np.ma.MaskedArray):

@@ -39,8 +39,6 @@ def load_model(model: ModelSpec = "compact") -> Model:
     if model == "draft":
         return Model({"draft": GeneralExpert(None)})
     if model == "compact":
-        if not (WEIGHTS / "recsys.safetensors").exists():
-            return Model({"impute": _shipped("impute")})
         return compact_pair(_shipped("impute"), _shipped("recsys"))
     if model in ("impute", "recsys"):
         return Model({str(model): _shipped(str(model))})

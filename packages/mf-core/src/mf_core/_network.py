@@ -6,6 +6,7 @@ context's rows. Positions exist only along ordered columns. The bars are laid ou
 predicted location and scale.
 """
 
+import copy
 from dataclasses import dataclass
 
 import torch
@@ -214,3 +215,8 @@ class Network(nn.Module):
         location = ((2 * trust).softmax(-1) * cells.drafts).sum(-1) + shift[:, 0] * cells.spread
         scale = cells.spread * stretch[:, 0].clamp(-6, 6).exp()
         return Bars(logits + student_logits(self.borders), self.borders, location, scale)
+
+
+def placed(network: Network, device: torch.device) -> Network:
+    """A copy, unless the network is on the device already: loaded ones are shared."""
+    return network if network.borders.device == device else copy.deepcopy(network).to(device)

@@ -1,6 +1,5 @@
 """An expert whose network sees values alone, run as in the paper: standardised columns and dense windows."""
 
-import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise, product
@@ -13,9 +12,9 @@ from ._bars import Bars
 from ._distributions import Distribution, Patchwork, mixture
 from ._errors import InputError
 from ._expert import Prediction
-from ._general import GeneralExpert
+from ._general import borrowed_copula
 from ._grid import Floats, Mask, MaskedGrid, cell_numbers
-from ._network import Cells, Network
+from ._network import Cells, Network, placed
 from ._progress import track
 from ._scaling import mean_and_deviation
 
@@ -35,9 +34,8 @@ class PlainExpert:
         return _too_large(grid.values)
 
     def fit(self, grid: MaskedGrid, device: torch.device, seed: int) -> "FittedPlain":
-        network = self.network
-        if network.borders.device != device:
-            network = copy.deepcopy(network).to(device)
+        network = placed(self.network, device)
+        if network is not self.network:
             autocast = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
             network.execution = replace(network.execution, autocast=autocast)
         return FittedPlain(grid, network, seed)
@@ -72,7 +70,7 @@ class FittedPlain:
                 # An equal mixture, so that overlapping windows average their means.
                 parts: list[tuple[float, Distribution]] = [(1 / len(laws), law.bars() if keep else law) for law in laws]
                 pieces.append((torch.from_numpy(numbers[row, column]), mixture(parts)))
-        return Prediction(Patchwork(int(wanted.sum()), pieces), partial(self._correlate, rows))
+        return Prediction(Patchwork(int(wanted.sum()), pieces), partial(borrowed_copula, self.grid, self.seed, rows))
 
     @cached_property
     def _own_windows(self) -> list[Window]:
@@ -101,13 +99,6 @@ class FittedPlain:
         with np.errstate(over="ignore"):
             standard = (rows / 2 - self.centre / 2) / np.where(self.scale == 0, np.inf, self.scale) * 2
         return np.asarray(standard.clip(-FURTHEST, FURTHEST))
-
-    def _correlate(self, rows: Floats, normals: Tensor) -> Tensor:
-        """The network's laws are marginal, so joint draws borrow the drafts' copula."""
-        drafts = GeneralExpert(None).fit(self.grid, torch.device("cpu"), self.seed)
-        correlate = drafts.predict(rows, np.zeros(rows.shape, bool)).correlate
-        assert correlate is not None
-        return correlate(normals)
 
 
 @dataclass(frozen=True)

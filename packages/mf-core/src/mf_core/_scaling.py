@@ -124,7 +124,7 @@ def _fit_column(cells: Floats) -> tuple[float, float, float]:
 def _fit_panel(values: Floats) -> PanelScaling:
     values = values[~np.isnan(values).all(1)]
     size, observed = _magnitude(values), ~np.isnan(values)
-    periods = _period_effects(values / size) * size
+    periods = period_effects(values / size) * size
     ends = observed.shape[1] - observed[:, ::-1].argmax(1)
     early = np.arange(observed.shape[1]) < max(ends.min(), ends.max() // 4)
     offset, _ = PanelScaling(periods, np.ones(1), early).affine(values)
@@ -133,7 +133,7 @@ def _fit_panel(values: Floats) -> PanelScaling:
     return PanelScaling(periods, np.array([deviation if abs(deviation) > 1e-12 * size else 0.0]), early)
 
 
-def _period_effects(values: Floats) -> Floats:
+def period_effects(values: Floats) -> Floats:
     """Two-way least squares, with the rows' effects solved out and averaging zero."""
     observed = ~np.isnan(values)
     within = np.nansum(values - np.nanmean(values, 1, keepdims=True), 0)

@@ -27,6 +27,11 @@ def row_hashes(standard: Floats, seed: int) -> NDArray[np.uint64]:
     return _scramble(total)
 
 
+def row_keys(standard: Floats) -> list[bytes]:
+    """Equal for equal rows, whatever the bits of their NaNs and the signs of their zeros."""
+    return [row.tobytes() for row in np.where(np.isnan(standard), np.inf, standard + 0.0)]
+
+
 def choose_context(standard: Floats, seed: int) -> Indices:
     """The context's rows, in a pseudo-random order. Rows with nothing observed are left out."""
     observed = ~np.isnan(standard)

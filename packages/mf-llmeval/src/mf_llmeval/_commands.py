@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import wraps
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mf_core import InputError
-from mf_core._cli.files import INPUT, OUTPUT, check_output, read, reading_options
+from mf_core._cli.files import INPUT, OUTPUT, about, check_output, check_picture, read, reading_options
 from mf_core._cli.options import Command, model_options
 from mf_core._files import atomic_path
 from mf_core._reading import ReadOptions
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
     from ._leaderboard import Leaderboard
 
 SOURCE = click.Path(exists=True, path_type=Path)
-PICTURES = (".png", ".svg", ".pdf")
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Source:
         from ._leaderboard import as_leaderboard, named_tasks
 
         board = self._load(self.path, self.metrics)
-        with _about(self.path):
+        with about(self.path):
             named_tasks(self.metrics, board.scores.columns)
             return as_leaderboard(board, self.lower_is_better, self.bounds)
 
@@ -122,10 +120,10 @@ def select(
     if given:
         _refuse("--given", k=k, budget=budget, require=require)
         new = source.new_models(given, board)
-        with _about(given):
+        with about(given):
             tasks = [next_task(board, new, **common)]
     else:
-        with _about(source.path):
+        with about(source.path):
             tasks = select_tasks(board, k, budget=budget, required=require, **common)
     for task in tasks:
         click.echo("No task is left to run." if task is None else task, err=task is None)
@@ -153,7 +151,7 @@ def predict(source: Source, new: Path, output: Path | None, level: float, summar
     check_level(level)
     board = source.leaderboard()
     models = source.new_models(new, board)
-    with _about(new):
+    with about(new):
         result = predict_scores(board, models, **asdict(settings))
     if summary:
         table = result.average(level=level).join(result.rank(level=level)).reset_index(names="model")
@@ -172,11 +170,9 @@ def _backtest(source: Source, k: int | None, method: str, plot: Path | None, set
 
     from ._backtest import backtest
 
-    check_output(plot, source.path)
-    if plot and plot.suffix.lower() not in PICTURES:
-        raise InputError(f"cannot draw {plot}: its name must end in {', '.join(PICTURES)}")
+    check_picture(plot, source.path)
     board = source.leaderboard()
-    with _about(source.path):
+    with about(source.path):
         sizes = None if k is None else range(1, k + 1)
         result = backtest(board, sizes, methods=(method, "random"), **asdict(settings))
     write_table(result.table.round(4), None)
@@ -203,11 +199,3 @@ def _refuse(mode: str, **flags: Any) -> None:
     for flag, value in flags.items():
         if value not in (None, ()):
             raise InputError(f"{'-k' if flag == 'k' else f'--{flag}'} does not apply to {mode}; leave it out")
-
-
-@contextmanager
-def _about(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mf_core import InputError
-from mf_core._cli.files import INPUT, OUTPUT, check_output, read, reading_options
+from mf_core._cli.files import INPUT, OUTPUT, about, check_output, read, reading_options
 from mf_core._cli.options import model_options
 from mf_core._reading import ReadOptions
 from mf_core.plugins import Settings
@@ -60,7 +60,7 @@ def recommend(
     check_output(output, file)
     frame = read(file, reading).frame
     options = {name.removesuffix("_column"): value for name, value in layout.items() if value is not None}
-    try:
+    with about(file):
         triples = _layout.load(frame, options)
         click.echo(f"Read {len(triples):,} ratings: {_layout.describe(frame, options)}.", err=True)
         chosen = _match(triples, "user", list(users), "; for someone new, use --rated ITEM=RATING")
@@ -69,8 +69,6 @@ def recommend(
         from ._recommender import MatrixFormerRecommender
 
         model = MatrixFormerRecommender(**vars(settings), rank_by=rank_by).fit(triples)
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from error
     if ratings:
         lists = model._fitted().new_list(ratings, k, None, rank_by)
     else:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mf_core import InputError
-from mf_core._grid import _as_array
+from mf_core._grid import as_array
 
 
 def is_from(table: Any, module: str, name: str = "DataFrame") -> bool:
@@ -25,7 +25,7 @@ def as_frame(table: Any) -> pd.DataFrame:
         raise InputError("a Polars LazyFrame holds no data yet; call collect() first")
     if is_from(table, "dask.dataframe"):
         raise InputError("only transform takes a Dask frame; pass a sample, such as frame.sample(frac=0.01).compute()")
-    cells = _as_array(table)
+    cells = as_array(table)
     if cells.dtype.kind in "US":  # a list that mixes text and numbers must not become all text
         cells = np.asarray(table, dtype=object)
     if cells.ndim != 2:

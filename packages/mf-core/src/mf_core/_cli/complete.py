@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +13,7 @@ from .._errors import InputError
 from .._reading import ReadOptions
 from .._registry import Registry
 from ..plugins import Settings
-from .files import INPUT, OUTPUT, check_output, reading_options, report
+from .files import INPUT, OUTPUT, about, check_output, reading_options, report
 from .options import announce, domain_options, model_options
 
 if TYPE_CHECKING:
@@ -57,9 +56,9 @@ def complete(
             if adapter:
                 announce(adapter, options)
             click.echo(f"Fitting on {len(sample):,} of its rows, then filling it in chunks (--no-stream).", err=True)
-            with _about(file):
+            with about(file):
                 fill = fit(sample, options, settings)
-            source.write(_about(file)(fill), output)
+            source.write(about(file)(fill), output)
             return
         if stream:
             reason = f"{adapter.summary} is filled whole" if adapter and not fit else f"{output} is written whole"
@@ -67,7 +66,7 @@ def complete(
     sheet = report(source.whole())
     check_writable(sheet.frame, output)
     adapter = registry.adapter_for(sheet.frame, domain)
-    with _about(file):
+    with about(file):
         if adapter:
             announce(adapter, options)
             filled = adapter.complete(sheet.frame, options, settings)
@@ -84,11 +83,3 @@ def _fit_numbers(
 
     context = Context(sample, **asdict(settings))
     return lambda rows: context.complete(rows).values
-
-
-@contextmanager
-def _about(file: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from error

@@ -8,7 +8,7 @@ from .._errors import InputError
 from .._reading import ReadOptions
 from .._registry import Registry
 from ..plugins import Settings
-from .files import INPUT, read, reading_options
+from .files import INPUT, about, read, reading_options
 from .options import announce, domain_options, model_options
 
 
@@ -38,12 +38,10 @@ def evaluate(
     if adapter is None:
         raise InputError(f"{file}: no installed plugin reads this kind of data; mf-tabular reads any table")
     announce(adapter, options)
-    try:
+    with about(file):
         scores = _evaluation.evaluate(
             registry, adapter, adapter.load(frame, options), settings, designs, baselines or None
         )
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from error
     if scores.empty:
         raise InputError(f"{file}: too few known cells to hide any")
     click.echo(

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from functools import wraps
 from pathlib import Path
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
+PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 
 
 def _separator(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
@@ -79,3 +82,18 @@ def check_output(output: Path | None, *inputs: Path) -> None:
         raise InputError(f"{output} is the input file; choose another name")
     if not os.access(output if output.exists() else output.parent, os.W_OK):
         raise InputError(f"cannot write {output}: permission denied")
+
+
+def check_picture(plot: Path | None, *inputs: Path) -> None:
+    check_output(plot, *inputs)
+    if plot and plot.suffix.lower() not in PICTURES:
+        raise InputError(f"cannot draw {plot}: its name must end in {', '.join(PICTURES)}")
+
+
+@contextmanager
+def about(file: Path) -> Iterator[None]:
+    """Names the file in any mistake that is found in its contents."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from error

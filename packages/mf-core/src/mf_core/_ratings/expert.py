@@ -10,11 +10,11 @@ from torch import Tensor
 from .._blend import shuffled_rows
 from .._distributions import Distribution, Patchwork
 from .._expert import Prediction
-from .._general import GeneralExpert, _keys
+from .._general import borrowed_copula
 from .._grid import Floats, Indices, Mask, MaskedGrid, cell_numbers
 from .._network import Network
 from .._scaling import fit_scaling
-from .._windows import row_hashes
+from .._windows import row_hashes, row_keys
 from .reader import Reader
 from .triples import Triples
 
@@ -51,11 +51,11 @@ class FittedRatings:
         standard = standard[shuffled_rows(standard, seed)]
         self.columns = np.argsort(row_hashes(standard[:HASHED_ROWS].T, seed), kind="stable")
         self.reader = Reader(Triples.of(standard[:, self.columns]), network, device, seed)
-        self.known = {key: place for place, key in enumerate(_keys(standard))}
+        self.known = {key: place for place, key in enumerate(row_keys(standard))}
 
     def predict(self, rows: Floats, wanted: Mask) -> Prediction:
         standard, asked = self._standardise(rows), np.flatnonzero(wanted.any(1))
-        place = np.array([self.known.get(key, -1) for key in _keys(standard[asked])], np.int64)
+        place = np.array([self.known.get(key, -1) for key in row_keys(standard[asked])], np.int64)
         old, new = asked[place >= 0], asked[place < 0]
         groups = [(old, place[place >= 0], self.reader.context)]
         if len(new):
@@ -68,13 +68,7 @@ class FittedRatings:
             cells: tuple[Indices, Indices] = members[member], column
             law = self.reader.law(audience, places[member], seats[column], offset[cells], scale[cells])
             pieces.append((torch.from_numpy(numbers[cells]), law))
-        return Prediction(Patchwork(int(wanted.sum()), pieces), partial(self._correlate, rows))
+        return Prediction(Patchwork(int(wanted.sum()), pieces), partial(borrowed_copula, self.grid, self.seed, rows))
 
     def _standardise(self, rows: Floats) -> Floats:
         return self.scaling.forward(rows).round(DECIMALS)
-
-    def _correlate(self, rows: Floats, normals: Tensor) -> Tensor:
-        """Joint draws borrow the general drafts' copula."""
-        drafts = GeneralExpert(None).fit(self.grid, torch.device("cpu"), self.seed)
-        correlate = drafts.predict(rows, np.zeros(rows.shape, bool)).correlate
-        return normals if correlate is None else correlate(normals)

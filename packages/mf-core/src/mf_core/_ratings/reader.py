@@ -1,21 +1,19 @@
 """The rating draft and the network, fitted on a sparse grid of standardised ratings."""
 
-import copy
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 from .. import _sparse
-from .._bars import Bars, standard_borders, student_logits
+from .._bars import Bars, student_bars
 from .._distributions import Distribution, Patchwork
 from .._grid import Floats, Indices
-from .._network import Network
+from .._network import Network, placed
 from .features import Featuriser, Users
 from .triples import Triples
 
 CHUNK_CELLS = 1 << 15  # queried at a time
-DRAFT_BINS = 64
 DRAFT_SCALE = 0.82  # of the draft's spread: the Student-t then has a normal's 90% interval
 
 
@@ -31,9 +29,7 @@ class Reader:
     """Without a network it gives the draft alone."""
 
     def __init__(self, ratings: Triples, network: Network | None, device: torch.device, seed: int) -> None:
-        if network is not None and network.borders.device != device:
-            network = copy.deepcopy(network).to(device)
-        self.featuriser, self.network = Featuriser(ratings, seed), network
+        self.featuriser, self.network = Featuriser(ratings, seed), network and placed(network, device)
         self.context = self._audience(self.featuriser.users, None)
 
     def admit(self, ratings: Triples) -> Audience:
@@ -64,8 +60,7 @@ class Reader:
     @torch.no_grad()
     def _bars(self, audience: Audience, rows: Indices, columns: Indices) -> Bars:
         if self.network is None or audience.memory is None:
-            draft, borders = self.featuriser.draft(audience.users, rows, columns), standard_borders(DRAFT_BINS)
-            mean, spread = torch.from_numpy(draft.mean), torch.from_numpy(draft.spread)
-            return Bars(student_logits(borders).expand(len(rows), -1), borders, mean, DRAFT_SCALE * spread)
+            draft = self.featuriser.draft(audience.users, rows, columns)
+            return student_bars(torch.from_numpy(draft.mean), DRAFT_SCALE * torch.from_numpy(draft.spread))
         cells = self.featuriser.gaps(audience.users, rows, columns).to(self.network.borders.device)
         return _sparse.query(self.network, cells, rows, columns, audience.memory)
