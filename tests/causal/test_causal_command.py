@@ -78,3 +78,12 @@ def test_other_files_are_left_to_other_adapters(long):
     unnamed = pd.DataFrame(rng.normal(size=(9, 6)))
     text_gaps = long.assign(note=["x", None] * 60)
     assert [recognise(frame) for frame in (cars, unnamed, text_gaps)] == [0, 0, 0]
+
+
+@pytest.mark.parametrize(("spelling", "whole"), [("%.0f", True), ("%.1f", False)])
+def test_complete_keeps_integers_whole_and_never_rounds_floats(mf, long, tmp_path, spelling, whole):
+    frame = long[["state", "year"]].assign(sales=(100 * long["sales"]).round().mask(long.index == 35))
+    frame.to_csv(tmp_path / "counts.csv", index=False, float_format=spelling)
+    run = mf("complete", tmp_path / "counts.csv", "--model", "draft")
+    assert "--as panel" in run.stderr
+    assert float(run.stdout.splitlines()[36].split(",")[2]).is_integer() == whole

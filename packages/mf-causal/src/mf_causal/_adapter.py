@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_bool_dtype, is_numeric_dtype
+from pandas.api.types import is_bool_dtype, is_integer_dtype, is_numeric_dtype
 
 import mf_core
 from mf_core import InputError, InputWarning
@@ -44,6 +44,7 @@ def load(frame: pd.DataFrame, options: Mapping[str, str]) -> Source:
     if not _is_long(frame, options):
         wide = from_wide(frame).to_numpy()
         return make_source(make_panel(wide, np.zeros(wide.shape)), None, int(draws))
+    frame = frame.rename(columns=str)  # a file with no header has numbered columns
     named = dict.fromkeys(options[role] for role in ("outcome", "treated", "policy") if role in options)
     layout = long_layout(frame, options.get("unit"), options.get("time"), *named)
     treated = options.get("treated") or next((name for name in frame if str(name).lower() in _TREATED_NAMES), None)
@@ -65,24 +66,32 @@ def complete(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings
     if not _is_long(frame, options):
         wide = from_wide(frame)
         for name, column in zip(wide.columns, _filled(wide, settings).T, strict=True):
-            filled[name] = column if wide[name].hasnans else frame[name]
+            if wide[name].hasnans:
+                filled[name] = _like(frame[name], column)
         return filled
+    labels, frame, filled = frame.columns, frame.rename(columns=str), filled.rename(columns=str)
     named = [options["outcome"]] if "outcome" in options else []
     layout = long_layout(frame, options.get("unit"), options.get("time"), *named)
     for name in named or [name for name in frame.columns if _measured(frame[name])]:
         if frame[name].isna().all():
             warnings.warn(f"nothing is observed in column {name!r}; it stays empty", InputWarning, stacklevel=2)
         elif frame[name].hasnans:
-            filled[name] = _filled(layout.wide(numbers(frame, name)), settings)[layout.cells]
-    return filled
+            filled[name] = _like(frame[name], _filled(layout.wide(numbers(frame, name)), settings)[layout.cells])
+    return filled.set_axis(labels, axis=1)
 
 
 def _filled(panel: pd.DataFrame, settings: Settings) -> Floats:
-    """Whole numbers stay whole, a flag stays 0 or 1, and what is never negative stays so."""
+    """A flag stays within 0 and 1, and what is never negative stays so."""
     values = mf_core.complete(panel, ordered=True, **asdict(settings)).values.to_numpy()
     seen = panel.to_numpy()[panel.notna().to_numpy()]
-    values = values.clip(0 if seen.min() >= 0 else -np.inf, 1 if np.isin(seen, (0, 1)).all() else np.inf)
-    return values.round() if (seen == seen.round()).all() else values
+    return values.clip(0 if seen.min() >= 0 else -np.inf, 1 if np.isin(seen, (0, 1)).all() else np.inf)
+
+
+def _like(column: pd.Series, values: Floats) -> pd.Series:
+    """The column with `values` in its gaps. Integers stay whole, and floats are never rounded."""
+    if is_integer_dtype(column):
+        return column.fillna(pd.Series(values.round(), column.index).where(column.isna()).astype(column.dtype))
+    return pd.Series(values, column.index)
 
 
 def _is_long(frame: pd.DataFrame, options: Mapping[str, str]) -> bool:

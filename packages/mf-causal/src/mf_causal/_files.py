@@ -34,6 +34,7 @@ def read_panel(
         return panel, _started(panel, starts), {}
     if absent := [flag for flag, name in (("--unit", unit), ("--time", time), ("--outcome", outcome)) if not name]:
         raise InputError(f"a long file needs {' and '.join(absent)}; its columns are {listed(frame.columns, 20)}")
+    frame = frame.rename(columns=str)  # a file with no header has numbered columns
     layout = lay_out(frame, unit, time, outcome, *([treated] if treated else []), *covariates)
     panel = layout.wide(numbers(frame, outcome))
     mask = layout.mask(flags(frame, treated)) if treated else _started(panel, starts)

@@ -11,6 +11,7 @@ from mf_core._grid import Floats, Mask
 from ._leaderboard import Leaderboard
 
 MARGIN = 0.1  # the logit's poles lie this share of the range outside the bounds, so that 0% and 100% are ordinary
+SWEEPS = 20  # of the fit of models' abilities and tasks' levels
 CLEAR_PERCENTAGE = 10.0  # a task whose best score is no higher could as well be a mark out of ten
 
 
@@ -69,7 +70,17 @@ def fit_scales(board: Leaderboard) -> Scales:
     shared = np.sqrt(freedom @ np.where(curved, deviation, 0) ** 2 / max(freedom.sum(), 1)) or 1.0
     own = np.where(deviation > 0, deviation, np.where(centre == 0, 1, np.abs(centre) / 10))
     sign = np.where(scores.columns.isin(board.lower_is_better), -1.0, 1.0)
+    centre = centre + sign * _selection(np.where(curved, (straight.to_numpy() - centre) * sign, np.nan))
     return replace(plain, sign=sign, centre=centre, spread=np.where(curved, shared, own))
+
+
+def _selection(centred: Floats) -> Floats:
+    """Where a typical model would lie from each task's mean: below it, if the models that ran the task are strong."""
+    observed, offsets = ~np.isnan(centred), np.zeros(centred.shape[1])
+    for _ in range(SWEEPS):
+        ability = np.nansum(centred - offsets, 1) / (observed.sum(1) + 1)
+        offsets = np.nansum(centred - ability[:, None], 0) / observed.sum(0).clip(1)
+    return offsets
 
 
 def standard_units(scores: pd.DataFrame) -> tuple[Floats, Floats]:

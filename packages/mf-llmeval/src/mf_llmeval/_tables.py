@@ -41,6 +41,8 @@ def usual_column(frame: pd.DataFrame, role: str) -> Any:
 
 def find_layout(frame: pd.DataFrame, columns: Mapping[str, Any]) -> Layout:
     """`columns` maps a role to its column; the others are found by their usual names."""
+    by_text = {str(name): name for name in frame.columns}  # a file with no header has numbered columns
+    columns = {role: by_text.get(name, name) for role, name in columns.items()}
     for role, name in columns.items():
         if role not in ROLES:
             raise InputError(f"a column's role is one of {', '.join(ROLES)}, not {role!r}")

@@ -53,6 +53,8 @@ def as_triples(frame: pd.DataFrame, columns: Mapping[str, Hashable]) -> pd.DataF
         if ids.isna().any():
             row = frame.index[ids.isna()].tolist()[0]
             raise InputError(f"row {row!r} has no {role} in column {columns[role]!r}; fill it or drop the row")
+        if ids.dtype.kind == "f" and ((ids % 1 == 0) & (ids.abs() < 2**53)).all():  # as an array of triples holds them
+            triples[role] = ids.astype(np.int64)
     ratings = as_matrix(frame[[columns["rating"]]])[:, 0] if len(frame) else np.empty(0)
     return pd.DataFrame({**{role: ids.array for role, ids in triples.items()}, "rating": ratings})
 

@@ -6,9 +6,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.impute import KNNImputer
 from sklearn.linear_model import BayesianRidge, LogisticRegression
+from sklearn.preprocessing import StandardScaler
 
 from mf_core._grid import Floats
 from mf_core.plugins import Estimate
@@ -79,7 +81,8 @@ def _shrink(matrix: Floats, fit: Floats, penalty: float, rounds: int) -> Floats:
 
 
 def _linear(labels: bool, inputs: int, seed: int) -> Any:
-    return LogisticRegression() if labels else BayesianRidge()
+    """The ridge's priors assume a target of unit size."""
+    return LogisticRegression() if labels else TransformedTargetRegressor(BayesianRidge(), transformer=StandardScaler())
 
 
 def _trees(labels: bool, inputs: int, seed: int) -> Any:
