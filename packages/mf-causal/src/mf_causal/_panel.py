@@ -31,7 +31,7 @@ class Panel:
     @cached_property
     def usable(self) -> Mask:
         """The cells that have an outcome and every covariate."""
-        return ~np.isnan([self.outcomes, *self.covariates.values()]).any(0)
+        return np.asarray(~np.isnan([self.outcomes, *self.covariates.values()]).any(0))
 
     @cached_property
     def untreated(self) -> Floats:
@@ -134,7 +134,7 @@ def omissions(panel: Panel) -> list[str]:
     treated, seen = panel.treated, ~np.isnan(panel.untreated)
     if not treated.any():
         raise InputError("no cell is treated; mark each treated unit in the periods when it is under treatment")
-    units, periods = treated.any(1) & ~seen.any(1), treated.any(0) & ~seen.any(0)
+    units, periods = (np.asarray(treated.any(axis) & ~seen.any(axis)) for axis in (1, 0))
     rest = treated & ~units[:, None] & ~periods
     adrift, missing = rest & ~panel.identified, rest & panel.identified & ~panel.usable
     lacking = "outcome or covariate" if panel.covariates else "outcome"

@@ -31,7 +31,7 @@ Keys = Sequence[Any] | None  # one sortable key a label, or None where the label
 
 def time_order(labels: pd.Index) -> Indices | None:
     """The positions of distinct labels from first to last, or None if they do not say."""
-    if isinstance(labels, pd.CategoricalIndex) and labels.dtype.ordered:  # type: ignore[attr-defined]
+    if isinstance(labels, pd.CategoricalIndex) and labels.dtype.ordered:
         return np.argsort(labels.codes).astype(np.int64)
     if isinstance(labels, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
         return labels.argsort().astype(np.int64)

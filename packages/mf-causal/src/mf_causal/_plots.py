@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -49,7 +49,7 @@ def _draw(effect: Effect, kinds: list[str], axes: list[Axes]) -> Figure:
         _DRAWINGS[kind](effect, ax)
         ax.spines[["top", "right"]].set_visible(False)
         ax.legend(frameon=False, fontsize="small")
-    return cast(Figure, axes[0].figure.figure)
+    return axes[0].figure.figure
 
 
 def _paths(effect: Effect, ax: Axes) -> None:

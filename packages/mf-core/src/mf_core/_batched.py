@@ -86,7 +86,7 @@ def _means(expert: Expert, jobs: list[_Job], device: torch.device, seed: int) ->
         if not gaps.any():
             continue
         if isinstance(expert, GeneralExpert) and (standard := _standardise(job, seed)):
-            alike[*job.grid.values.shape, job.grid.ordered][number] = standard
+            alike[len(job.grid.values), len(job.columns), job.grid.ordered][number] = standard
         else:
             means[number][gaps] = expert.fit(job.grid, device, seed).predict(job.rows, gaps).law.mean().numpy()
     for (context_rows, _, ordered), members in alike.items():

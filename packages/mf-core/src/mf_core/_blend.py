@@ -66,7 +66,7 @@ def held_out_weight(grid: MaskedGrid, general: Fit, specialist: Fit, seed: int) 
 def shuffled_rows(standard: Floats, seed: int) -> Indices:
     """The rows that are not empty, in a pseudo-random order that follows from their content."""
     order = np.argsort(row_hashes(standard, seed), kind="stable")
-    return order[~np.isnan(standard).all(1)[order]]
+    return order[~np.isnan(standard[order]).all(1)]
 
 
 def _hold_out(observed: Mask, groups: Indices, seed: int) -> Mask:

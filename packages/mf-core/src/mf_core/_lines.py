@@ -34,7 +34,7 @@ class Lines:
 def group_lines(line: Indices, lines: int, cap: int | None = None) -> Lines:
     """Group tokens by their `line`. A line keeps its first `cap` tokens."""
     count = np.bincount(line, minlength=lines)
-    return Lines(np.argsort(line, kind="stable"), count.cumsum() - count, count.clip(max=cap))
+    return Lines(np.argsort(line, kind="stable"), count.cumsum() - count, count if cap is None else count.clip(max=cap))
 
 
 class Buckets:

@@ -7,7 +7,9 @@ predicted location and scale.
 """
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -138,7 +140,7 @@ class Network(nn.Module):
         self.missingness = nn.Parameter(0.3 * torch.randn(2, width))
         self.row_cls = nn.Parameter(0.3 * torch.randn(config.border, width))
         self.column_cls = nn.Parameter(0.3 * torch.randn(config.border, width))
-        self.blocks = nn.ModuleList(Block(config) for _ in range(config.blocks))
+        self.blocks = cast(Sequence[Block], nn.ModuleList(Block(config) for _ in range(config.blocks)))
         head = nn.Linear(hidden, config.bins + (config.drafts + 2 if config.drafted else 0))
         self.decoder = nn.Sequential(nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, hidden), nn.GELU(), head)
         self.register_buffer("borders", standard_borders(config.bins))
@@ -191,7 +193,6 @@ class Network(nn.Module):
 
         if not self.config.drafted:
             for block in self.blocks:
-                assert isinstance(block, Block)
                 grid = self.execution.call(block.in_pieces, grid, positions(columns), positions(rows), self.execution)
             return grid[:, top:, border:], []
 

@@ -55,7 +55,7 @@ class FittedPlain:
         numbers, step = cell_numbers(wanted), self.network.execution.cells
         keep = int(wanted.sum()) * self.network.config.bins <= KEPT_LOGITS
         pieces: list[tuple[Tensor, Distribution]] = []
-        for tile_rows, tile_columns in product(*(_segments([w[axis] for w in windows]) for axis in (0, 1))):
+        for tile_rows, tile_columns in product(_segments([w[0] for w in windows]), _segments([w[1] for w in windows])):
             covering = [w for w in windows if tile_rows.start in w[0] and tile_columns.start in w[1]]
             cells = np.argwhere(wanted[_slices(tile_rows, tile_columns)]) + np.array([tile_rows[0], tile_columns[0]])
             for start in range(0, len(cells), step):

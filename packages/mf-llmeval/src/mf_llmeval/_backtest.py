@@ -84,7 +84,7 @@ def backtest(
         raise InputError("name at least one method")
     rng, settings = np.random.default_rng(check_seed(seed)), Settings(model, device, seed)
     doubt_leaderboard(board)
-    rows = []
+    rows: list[dict[str, Any]] = []
     for context, truth in track(model_folds(board, rng, check_count("folds", folds, 2)), "folds", folds):
         chooser, lottery = Chooser(context.scores), int(rng.integers(2**32))
         orders = {method: list(islice(chooser.order(method, lottery), sizes[-1])) for method in methods}

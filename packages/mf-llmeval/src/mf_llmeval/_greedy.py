@@ -55,7 +55,7 @@ class Chooser:
         costs = np.ones(len(self.varied)) if costs is None else costs
         free = self.scores.notna().any().to_numpy() & (True if allowed is None else allowed)
         lottery = np.random.default_rng(check_seed(seed)).random(len(free))[self.precedence.argsort()]
-        covariance, precision = self.correlation, np.linalg.inv(self.correlation)
+        covariance, precision = self.correlation, np.linalg.inv(self.correlation).astype(np.float64)
         for task in taken:
             covariance, precision, free[task] = _eliminate(covariance, task), _eliminate(precision, task), False
         if spread is not None:

@@ -5,7 +5,7 @@ import math
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 NOT_SCORES = ("alias", "name", "sample_len", "sample_count", "samples")
 OLD_MTEB_FIELDS = ("dataset_revision", "mteb_dataset_name", "mteb_version")
@@ -126,5 +126,5 @@ def _mteb_model(path: Path, root: Path) -> tuple[str, str]:
     return model.replace("__", "/"), revision
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: Any) -> TypeGuard[float]:
     return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < math.inf

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from itertools import islice
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from ._scales import standard_units
 
 DEFAULT_COUNT = 5
 
-Costs = Mapping[Any, float] | pd.Series
+Costs: TypeAlias = Mapping[Any, float] | pd.Series
 
 
 def select_tasks(

@@ -29,7 +29,7 @@ class DenseExperts:
             )
         grid = MaskedGrid(_spread_out(ratings), np.arange(ratings.shape[1]))
         plain = all(isinstance(expert, PlainExpert) for expert in experts.values())
-        self.modelled = grid.observed.any(0) if plain else grid.informative
+        self.modelled = np.asarray(grid.observed.any(0)) if plain else grid.informative
         self.grid = grid = grid.columns(np.flatnonzero(self.modelled))
         self.fitted: dict[str, Fitted] = {
             name: PaperRatings(expert, grid, name == "recsys", device, seed)

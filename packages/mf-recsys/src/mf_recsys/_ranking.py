@@ -44,8 +44,8 @@ def shortlist(engine: Engine, crowd: Crowd, rows: Indices, allowed: Mask, k: int
         liked = ndtr((mean - engine.centre) / law.std().numpy()[places].clip(min=1e-300))
         scores[member, slot] = chances[member, columns[member, slot]] * liked
     order = np.argsort(-scores, 1, kind="stable")
-    columns, scores, ratings = (np.take_along_axis(part, order, 1) for part in (columns, scores, ratings))
-    return Shortlists(columns, scores, ratings, rough)
+    best_first = np.arange(len(order))[:, None], order
+    return Shortlists(columns[best_first], scores[best_first], ratings[best_first], rough)
 
 
 def every_score(lists: Shortlists) -> Floats:

@@ -10,7 +10,7 @@ import pandas as pd
 from mf_core import InputError, InputWarning
 from mf_core.plugins import Estimate, Settings
 
-from ._columns import Labels, Passed
+from ._columns import Numbers, Passed, Times
 from ._designs import MOST_ROWS, Table
 from ._engine import Engine
 from ._schema import Rules, Schema
@@ -51,7 +51,9 @@ def load(frame: pd.DataFrame, options: Mapping[str, str]) -> Table:
 def predict(given: Table, settings: Settings) -> Estimate:
     """Within bounds but not rounded, since the baselines are not."""
     engine = Engine(given.columns, given.codes, settings)
-    limits = np.array([(-np.inf, np.inf) if isinstance(c, Labels) else (c.low, c.high) for c in given.columns]).T
+    limits = np.array(
+        [(c.low, c.high) if isinstance(c, Numbers | Times) else (-np.inf, np.inf) for c in given.columns]
+    ).T
     answers = engine.point(given.codes), *engine.interval(given.codes, 0.9)
     return Estimate(*(np.where(np.isnan(given.codes), answer.clip(*limits), given.codes) for answer in answers))
 

@@ -17,7 +17,7 @@ def lazy_on_dask(transform: Callable[[Any, Any], Any]) -> Callable[[Any, Any], A
     def wrapper(self: Any, X: Any) -> Any:
         if not is_from(X, "dask.dataframe"):
             return transform(self, X)
-        from dask import delayed
+        from dask.delayed import delayed
 
         # One key in the graph, so a worker rebuilds the context once and not for each partition.
         # A copy, so that a later refit does not change a result that is still to be computed.

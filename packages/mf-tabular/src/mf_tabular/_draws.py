@@ -29,7 +29,7 @@ def draw(engine: Engine, codes: Floats, shifts: Shifts, rng: Generator) -> Float
     ranks = _held_out_ranks(half, rest, np.isnan(codes).sum(0), rng)
     labels, used = list(engine.labels), list(engine.spans)
     while len(rows := np.flatnonzero(np.isnan(drawn[:, used]).any(1))):
-        completion, waiting = half.complete(drawn[rows]), np.isnan(drawn[np.ix_(rows, labels)])
+        completion, waiting = half.complete(drawn[rows]), np.isnan(drawn[rows][:, labels])
         chances, turn = half.chances(completion), waiting & (waiting.cumsum(1) == 1)
         for index, now in zip(labels, turn.T, strict=True):
             if now.any():
@@ -38,7 +38,7 @@ def draw(engine: Engine, codes: Floats, shifts: Shifts, rng: Generator) -> Float
                 drawn[rows[now], index] = pick(odds / odds.sum(1, keepdims=True), rng.random(now.sum()))
         if (ready := ~waiting.any(1)).any():
             numbers = half.measured(_recalibrated(completion, ranks, rng))
-            drawn[np.ix_(rows[ready], engine.measures)] = numbers[ready]
+            drawn[rows[ready, None], engine.measures] = numbers[ready]
     for index in shifts.keys() - engine.labels.keys():
         column = engine.columns[index]
         assert isinstance(column, Numbers | Times)

@@ -180,14 +180,14 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__ = vars(self).copy()
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
         return _stored.store(vars(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(_stored.restore(state))
+        self.__dict__ = _stored.restore(state)
 
 
 MatrixFormerImputer.transform = lazy_on_dask(MatrixFormerImputer.transform)  # type: ignore[method-assign,assignment]

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from mf_core import InputError
@@ -70,7 +71,7 @@ def plot_filled(table: Any, filled: Any, columns: Sequence[Any] | None = None) -
         _compare(axes, after.iloc[:, index], before.iloc[:, index].notna().to_numpy(), gaps[:, index])
         axes.set_title(f"{_text(before.columns[index])} ({gaps[:, index].sum():,} filled)", fontsize="medium")
         axes.spines[["top", "right"]].set_visible(False)
-    handles = [plt.Rectangle((0, 0), 1, 1, color=colour) for colour in (OBSERVED, FILLED)]
+    handles = [Patch(color=colour) for colour in (OBSERVED, FILLED)]
     figure.legend(handles, ["observed", "filled"], loc="outside lower center", ncols=2, frameon=False)
     return figure
 
@@ -97,8 +98,9 @@ def _compare(axes: Axes, cells: pd.Series, observed: np.ndarray, filled: np.ndar
     known = codes[observed | filled]
     few = len(known) and np.ptp(known) <= 30 and (known == known.round()).all()
     edges = np.arange(known.min() - 0.5, known.max() + 1) if few else np.histogram_bin_edges(known, 20)
-    for rows, style in ((observed, {"fill": True, "color": OBSERVED}), (filled, {"color": FILLED, "linewidth": 1.8})):
-        axes.stairs(np.histogram(codes[rows], edges)[0] / max(rows.sum(), 1), edges, **style)
+    for rows, colour, width in ((observed, OBSERVED, 0), (filled, FILLED, 1.8)):
+        shares = np.histogram(codes[rows], edges)[0] / max(rows.sum(), 1)
+        axes.stairs(shares, edges, fill=rows is observed, color=colour, linewidth=width)
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 

@@ -113,7 +113,7 @@ def ratings(rng: Generator, family: str) -> PlainBatch:
         drawn = draw_ratings(rng, family)
         values, rated = np.zeros(drawn.shape), np.zeros(drawn.shape, bool)
         values[drawn.users, drawn.items], rated[drawn.users, drawn.items] = drawn.values, True
-        values, rated = (part[:WINDOW_ROWS, :WINDOW_COLUMNS] for part in (values, rated))
+        values, rated = values[:WINDOW_ROWS, :WINDOW_COLUMNS], rated[:WINDOW_ROWS, :WINDOW_COLUMNS]
         held_out = rated & missingness.mcar(rng, values, HELD_OUT_RATINGS)
         return PlainEpisode(values, values, ~rated | held_out, held_out)
 
