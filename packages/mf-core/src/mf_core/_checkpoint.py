@@ -19,6 +19,7 @@ from ._files import atomic_path
 from ._network import Network
 
 KIND, VERSION = "matrixformer-checkpoint", 1
+SMALL = 256  # no size of a small network is greater
 MODEL = "model.safetensors"  # its name in the folder of a run
 
 
@@ -80,14 +81,16 @@ def load_checkpoint(path: Path) -> Checkpoint:
 
 
 def build_network(config: NetworkConfig, tensors: Mapping[str, Tensor], source: Path) -> Network:
-    """Without drawing initial weights, so the caller's random state is left alone."""
+    """The caller's random state is left alone."""
     mismatch = InputError(f"{source} is damaged: its weights do not match its configuration")
     if config.blocks > len(tensors):
         raise mismatch
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise InputError(f"{source} is damaged: some weights are not finite")
     try:
-        with torch.device("meta"):
+        # The meta device allocates nothing, but its first use takes longer than a small network's whole fit.
+        small = max(config.width, config.hidden, config.bins, config.border, config.features, config.drafts) <= SMALL
+        with torch.random.fork_rng(devices=[]), torch.device("cpu" if small else "meta"):
             network = Network(config)
         network.load_state_dict({name: tensor.float() for name, tensor in tensors.items()}, assign=True)
     except (TypeError, ValueError, RuntimeError) as error:
