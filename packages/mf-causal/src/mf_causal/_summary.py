@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mf_core._phrases import counted
+
 from ._panel import Panel, listed
 from ._periods import period_name
 
@@ -30,7 +32,7 @@ def summarise(effect: Effect) -> str:
     if effect.coefficients:
         lines["Covariates"] = ", ".join(f"{name} {_number(slope)}" for name, slope in effect.coefficients.items())
     if early := effect._backdated:
-        lead = _counted(int(early._panel.treated.sum(1).max()), "period")
+        lead = counted(int(early._panel.treated.sum(1).max()), "period")
         band = f" ({_interval(early)})" if early.inference else ""
         lines["Backdated placebo"] = f"{_number(early.att)}{band} over the {lead} before treatment"
         lines["Held-out RMSE"] = f"{_number(effect.held_out_rmse)} in those cells"
@@ -45,7 +47,7 @@ def _design(panel: Panel) -> str:
     first, last = (period_name(panel.periods[start]) for start in starts[[0, -1]])
     when = f"from {first}" if len(starts) == 1 else f"starting between {first} and {last}"
     reversing = ", with reversals" if (treated[:, :-1] & ~treated[:, 1:]).any() else ""
-    return f"{who} {when}{reversing}; {_counted(len(panel.cells[0]), 'cell')}"
+    return f"{who} {when}{reversing}; {counted(len(panel.cells[0]), 'cell')}"
 
 
 def _interval(effect: Effect) -> str:
@@ -54,7 +56,3 @@ def _interval(effect: Effect) -> str:
 
 def _number(value: float) -> str:
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

@@ -14,6 +14,7 @@ from mf_core import InputError
 from mf_core._cli.files import INPUT, OUTPUT, about, check_output, check_picture, read, reading_options
 from mf_core._cli.options import Command, model_options
 from mf_core._files import atomic_path
+from mf_core._phrases import counted
 from mf_core._reading import ReadOptions
 from mf_core.plugins import Settings
 
@@ -58,7 +59,8 @@ class Source:
         used = sorted({keys[0] for keys in board.metrics.values() if "," in keys[0]})
         models, tasks = board.scores.shape
         detail = f", by {' and '.join(used)}" if used else ""
-        click.echo(f"{path}: {board.scores.count().sum()} scores, {models} models × {tasks} tasks{detail}.", err=True)
+        size = f"{counted(models, 'model')} × {counted(tasks, 'task')}"
+        click.echo(f"{path}: {counted(board.scores.count().sum(), 'score')}, {size}{detail}.", err=True)
         return board
 
 

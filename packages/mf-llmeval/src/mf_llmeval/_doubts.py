@@ -7,15 +7,16 @@ import pandas as pd
 
 from mf_core import InputWarning
 from mf_core._grid import Mask
+from mf_core._phrases import listing
 
-from ._leaderboard import Leaderboard, describe_cell, some_of
+from ._leaderboard import Leaderboard, describe_cell
 from ._scales import CLEAR_PERCENTAGE, Scales
 
 
 def doubt_leaderboard(board: Leaderboard) -> None:
     scores = board.scores
     if empty := scores.columns[scores.count() == 0].tolist():
-        _warn(f"no model has a score on {some_of(empty)}; such a task is never selected, and its prediction is a guess")
+        _warn(f"no model has a score on {listing(empty)}; such a task is never selected, and its prediction is a guess")
     small, large = scores.le(1), scores.gt(CLEAR_PERCENTAGE) & scores.le(100)
     split = ((small | large).sum() == scores.count()) & ~scores.columns.isin(list(board.bounds))
     # A hard task also has many scores near zero and a few high ones, but its zeros are not fractions like 0.6.
@@ -43,7 +44,7 @@ def doubt_new_models(new: pd.DataFrame, board: Leaderboard, scales: Scales) -> N
     far = (beyond.any(1) & (2 * beyond.sum(1) >= judged.sum(1))) & ~(outside | fractions).any(1)
     if far.any():
         _warn(
-            f"model {some_of(new.index[far])} scores beyond every model of the leaderboard; "
+            f"model {listing(new.index[far])} scores beyond every model of the leaderboard; "
             "the prediction extrapolates, and its intervals may be too narrow"
         )
 

@@ -9,9 +9,10 @@ from statistics import fmean, median
 import pandas as pd
 
 from mf_core import InputError, InputWarning
+from mf_core._phrases import listing
 from mf_core._progress import track
 
-from ._leaderboard import Leaderboard, some_of
+from ._leaderboard import Leaderboard
 from ._results import Run, UnusableError, metric_key, read_run
 
 # Among metrics, or splits, that equally many models have.
@@ -40,14 +41,14 @@ def from_results(path: Path, metrics: Metrics) -> Leaderboard:
         keys = chosen[task] = _keys(task, list(by_model.values()), metrics.get(task))
         alike = {model: run for model, run in by_model.items() if set(keys) <= set(run.entries[task])}
         if others := sorted(set(by_model) - set(alike)):
-            skipped[f"task {task!r} of {some_of(others)}"] = f"it lacks {some_of(keys)}, on which models are compared"
+            skipped[f"task {task!r} of {listing(others)}"] = f"it lacks {listing(keys)}, on which models are compared"
         scores[task] = {model: fmean(run.entries[task][key] for key in keys) for model, run in alike.items()}
         if seconds := [run.seconds[task] for run in alike.values() if task in run.seconds]:
             costs[task] = median(seconds)
         if any((task, keys[0]) in run.lower for run in alike.values()):
             lower.append(task)
     if mixed := [task for task in chosen if len({run.shots.get(task) for run in cells[task].values()} - {None}) > 1]:
-        message = f"models were run with different numbers of shots on {some_of(mixed)}; their scores may not compare"
+        message = f"models were run with different numbers of shots on {listing(mixed)}; their scores may not compare"
         warnings.warn(message, InputWarning, stacklevel=3)
     frame = pd.DataFrame(scores, index=pd.Index(sorted({run.model for run in runs}), name="model"), dtype=float)
     return Leaderboard(frame, tuple(lower), costs=costs, metrics=chosen, skipped=skipped)

@@ -1,7 +1,7 @@
 """A leaderboard, and the checks that a user's scores and task names pass on the way in."""
 
 import warnings
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any
@@ -11,6 +11,7 @@ import pandas as pd
 
 from mf_core import InputError, InputWarning
 from mf_core._grid import as_matrix
+from mf_core._phrases import listing
 
 MOST_TASKS = 2000  # a covariance over tasks is held and inverted
 
@@ -89,17 +90,12 @@ def describe_cell(frame: pd.DataFrame, row: int, column: int) -> str:
     return f"model {model!r} has {frame.iat[row, column]:g} on task {task!r}"
 
 
-def some_of(names: Iterable[Hashable]) -> str:
-    listed = [repr(name) for name in names]
-    return ", ".join(listed[:5]) + (f" and {len(listed) - 5} more" if len(listed) > 5 else "")
-
-
 def _shared_tasks(results: pd.DataFrame, tasks: pd.Index) -> pd.DataFrame:
     """Result files do not misspell: a task that the leaderboard lacks was simply run besides."""
     shared = results.columns.isin(tasks)
     if shared.all() or not shared.any():
         return results
-    message = f"the leaderboard has no task {some_of(results.columns[~shared])}; those results are not used"
+    message = f"the leaderboard has no task {listing(results.columns[~shared])}; those results are not used"
     warnings.warn(message, InputWarning, stacklevel=4)
     return results.loc[:, shared]
 
@@ -118,7 +114,7 @@ def _numeric(scores: Any) -> pd.DataFrame:
 
 def _check_distinct(tasks: pd.Index) -> None:
     if tasks.has_duplicates:
-        raise InputError(f"task {some_of(tasks[tasks.duplicated()].unique())} has more than one column; keep one")
+        raise InputError(f"task {listing(tasks[tasks.duplicated()].unique())} has more than one column; keep one")
 
 
 def _pair(task: Any, limits: Any) -> tuple[float, float]:

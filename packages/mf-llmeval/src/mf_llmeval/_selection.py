@@ -11,11 +11,12 @@ import pandas as pd
 from mf_core import InputError
 from mf_core._grid import Floats, Mask
 from mf_core._models import ModelSpec
+from mf_core._phrases import listing
 from mf_core.plugins import Settings
 
 from ._doubts import doubt_leaderboard, doubt_new_models
 from ._greedy import Chooser, check_method
-from ._leaderboard import Leaderboard, as_leaderboard, as_new_models, check_count, named_tasks, some_of
+from ._leaderboard import Leaderboard, as_leaderboard, as_new_models, check_count, named_tasks
 from ._predictor import Predictor
 from ._scales import standard_units
 
@@ -47,7 +48,7 @@ def select_tasks(
     tasks = board.scores.columns
     first, allowed = named_tasks(required, tasks), _allowed(board, excluded)
     if both := [task for task in first if task in named_tasks(excluded, tasks)]:
-        raise InputError(f"task {some_of(both)} is both required and excluded")
+        raise InputError(f"task {listing(both)} is both required and excluded")
     usable = allowed | tasks.isin(first)
     if k is None:
         k = max(DEFAULT_COUNT, len(first)) if budget is None else len(tasks)
@@ -108,7 +109,7 @@ def _prices(costs: Costs | None, tasks: pd.Index, needed: Mask) -> Floats:
     prices = pd.to_numeric(pd.Series([costs.get(task) for task in tasks], dtype=object), errors="coerce")
     values = prices.to_numpy(dtype=float, na_value=np.nan)
     if unpriced := tasks[needed & ~((values > 0) & np.isfinite(values))].tolist():
-        raise InputError(f"task {some_of(unpriced)} needs a positive cost; give costs for them, or exclude them")
+        raise InputError(f"task {listing(unpriced)} needs a positive cost; give costs for them, or exclude them")
     return np.where(needed, values, 1.0)
 
 

@@ -10,8 +10,9 @@ from pandas.api.types import is_numeric_dtype
 
 from mf_core import InputError
 from mf_core._grid import as_matrix
+from mf_core._phrases import listing
 
-from ._leaderboard import Leaderboard, some_of
+from ._leaderboard import Leaderboard
 
 ROLES = {
     "model": ("model", "modelname", "modelid", "llm", "checkpoint"),
@@ -47,9 +48,9 @@ def find_layout(frame: pd.DataFrame, columns: Mapping[str, Any]) -> Layout:
         if role not in ROLES:
             raise InputError(f"a column's role is one of {', '.join(ROLES)}, not {role!r}")
         if name not in frame.columns:
-            raise InputError(f"there is no column {name!r} for the {role}; the columns are {some_of(frame.columns)}")
+            raise InputError(f"there is no column {name!r} for the {role}; the columns are {listing(frame.columns)}")
     if frame.columns.has_duplicates:
-        raise InputError(f"column {some_of(frame.columns[frame.columns.duplicated()])} occurs twice; keep one")
+        raise InputError(f"column {listing(frame.columns[frame.columns.duplicated()])} occurs twice; keep one")
     model, task, score = (columns.get(role, usual_column(frame, role)) for role in ROLES)
     if model is None:
         texts = [name for name in frame if name not in (task, score) and _is_text(frame[name])]
@@ -99,7 +100,7 @@ def _index_by_model(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     if layout.model is None:
         return frame
     if repeated := frame[layout.model][frame[layout.model].duplicated()].unique().tolist():
-        raise InputError(f"model {some_of(repeated)} has more than one row; keep one, or name a long table's columns")
+        raise InputError(f"model {listing(repeated)} has more than one row; keep one, or name a long table's columns")
     return frame.set_index(layout.model)
 
 

@@ -15,11 +15,11 @@ import pandas as pd
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
 from .._errors import InputError
+from .._phrases import listing
 from .._reading import ReadOptions
 from . import limits
 from .layout import HEAD_ROWS, Row
 from .rows import RowSource
-from .sheet import listing
 from .spellings import Spelling
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
 from .._errors import InputError
+from .._phrases import counted, listing
 from .._reading import ReadOptions
 from .markers import Markers
-from .sheet import counted, listing
 
 Row = list[str]
 HEAD_ROWS, TAIL_ROWS = 100, 20  # how far from each end the layout is looked for

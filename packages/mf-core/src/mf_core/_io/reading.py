@@ -11,6 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from .._errors import InputError
+from .._phrases import counted
 from .._reading import ReadOptions
 from . import limits
 from .delimited import open_delimited
@@ -62,7 +63,8 @@ def read_whole(source: Source) -> Sheet:
 
 def summarised(sheet: Sheet, path: Path, rows: int | None = None) -> Sheet:
     """With notes that are fit to show: the size, and then each assumption on a line of its own."""
-    size = f"Read {path}: {len(sheet.frame) if rows is None else rows:,} rows by {sheet.frame.shape[1]:,} columns."
+    rows = len(sheet.frame) if rows is None else rows
+    size = f"Read {path}: {counted(rows, 'row')} by {counted(sheet.frame.shape[1], 'column')}."
     return replace(sheet, notes=[size, *(f"  {note[0].upper()}{note[1:]}." for note in sheet.notes)])
 
 

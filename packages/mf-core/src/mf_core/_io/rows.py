@@ -11,10 +11,11 @@ import pandas as pd
 import pyarrow as pa
 
 from .._errors import InputError
+from .._phrases import counted, listing
 from .._reading import ReadOptions
 from . import limits
 from .layout import HEAD_ROWS, Row, find_layout, footer_rows, is_blank
-from .sheet import Column, Dialect, Sheet, counted, distinct_labels, listing
+from .sheet import Column, Dialect, Sheet, distinct_labels
 from .survey import Evidence, settle
 
 Rows = Generator[Row, None, None]

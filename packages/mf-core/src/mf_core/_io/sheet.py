@@ -7,6 +7,7 @@ from typing import Protocol
 import pandas as pd
 import pyarrow as pa
 
+from .._phrases import listing
 from .spellings import Spelling
 
 
@@ -72,13 +73,3 @@ def distinct_labels(names: Sequence[str], notes: list[str]) -> list[str]:
     if repeated := [name for name, count in repeats.items() if count]:
         notes.append(f"numbered the repeated column names {listing(repeated)}")
     return list(labels)
-
-
-def listing(items: Iterable[Hashable], most: int = 4) -> str:
-    """Quoted, on one line and short, whatever a file holds."""
-    shown = [repr(item[:40] + "..." if isinstance(item, str) and len(item) > 43 else item) for item in items]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

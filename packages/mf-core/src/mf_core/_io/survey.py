@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._errors import InputError
+from .._phrases import listing
 from .._reading import ReadOptions
 from .markers import Markers
-from .sheet import listing
 from .spellings import Date, Number, Spelling, candidates, tidy
 
 _EXAMPLES = 200

@@ -16,9 +16,10 @@ import pyarrow.parquet as pq
 
 from .._errors import InputError, InputWarning
 from .._files import atomic_path
+from .._phrases import listing
 from .encodings import COMPRESSIONS
 from .restoring import as_arrow, as_fields, column_names
-from .sheet import Dialect, Sheet, listing
+from .sheet import Dialect, Sheet
 
 Part = tuple[pd.DataFrame, Sheet | None]  # some rows, and what they were read as
 WHOLE_ONLY = (".xlsx", ".npy")

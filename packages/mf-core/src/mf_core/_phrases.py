@@ -1,0 +1,13 @@
+"""Pieces of the messages that users read."""
+
+from collections.abc import Hashable, Iterable
+
+
+def listing(items: Iterable[Hashable], most: int = 4) -> str:
+    """Quoted, on one line and short, whatever a file holds."""
+    shown = [repr(item[:40] + "..." if isinstance(item, str) and len(item) > 43 else item) for item in items]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
