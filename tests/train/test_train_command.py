@@ -103,7 +103,7 @@ def test_the_compact_recipe_gives_the_losses_of_the_shipped_run(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         _loop.train(replace(compact, validation={}), tmp_path, report=report)
-    assert seen == pytest.approx([5.5483036, 3.5746267, 4.7931972, 4.6894555], rel=1e-3)
+    assert seen == pytest.approx([6.4625311, 3.4564488, 5.5177164, 5.7002521], rel=1e-3)
 
 
 def test_a_warm_start_from_the_shipped_weights_loads_as_a_model(mf, tmp_path, monkeypatch):

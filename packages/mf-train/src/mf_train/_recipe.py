@@ -50,8 +50,8 @@ class Recipe:
     weight_decay: float = 0.05
     clip: float = 1.0
     averaging: float = 0.995  # the decay of the running mean of the weights, which is what is kept; 0 for none
-    pool: int = 400  # batches prepared at a time
-    passes: int = 3  # over each pool; drafts cost almost as much as the network's step
+    pool: int = 1  # batches prepared at a time
+    passes: int = 1  # over each pool; more save drafting, but the general expert then learns its batches by heart
     validation_batches: int = 8  # of each family
     validate_every: int = 1200
     save_every: int = 200

@@ -22,7 +22,9 @@ def compact() -> Recipe:
         validation={
             name: _family(name) for name in ("table", "long table", "tiny table", "noise", "panel", "leaderboard")
         },
-        steps=16_800,
-        schedule=Schedule(peak=2e-3, warmup=100, decay=0.75, floor=0.02),
+        steps=10_000,
+        schedule=Schedule(peak=2e-3, warmup=100, decay=0.85, floor=0.02),
         objective=Objective(point_weight=8.0, huber_threshold=2.5),
+        validation_batches=20,
+        validate_every=2000,
     )

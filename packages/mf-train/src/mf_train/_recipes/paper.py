@@ -80,8 +80,6 @@ def _phases(name: str, network: NetworkConfig, mixture: Mixture, growth: dict[fl
         weight_decay=0.02,
         clip=0.5,
         averaging=0.0,
-        pool=1,
-        passes=1,
         validation_batches=32,
         validate_every=2000,
         save_every=1000,
