@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_wine
+from sklearn.datasets import load_diabetes
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
@@ -14,10 +14,10 @@ import mf_core
 
 
 def main() -> None:
-    truth = load_wine(as_frame=True).data
+    truth = load_diabetes(as_frame=True, scaled=False).data
     hidden = np.random.default_rng(0).random(truth.shape) < 0.3
     table = truth.mask(hidden)
-    print(f"The wine table: {len(table)} rows, {table.shape[1]} columns, {hidden.sum()} cells hidden.\n")
+    print(f"The diabetes table: {len(table)} rows, {table.shape[1]} columns, {hidden.sum()} cells hidden.\n")
 
     result = mf_core.complete(table)
     low, high = result.interval(0.9)
