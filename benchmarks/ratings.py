@@ -86,7 +86,7 @@ def synthetic(count: int) -> pd.DataFrame:
 def one_size(count: int, model: str) -> dict[str, float]:
     (case,) = hold_out(synthetic(count), np.random.default_rng(0))
     MatrixFormerRecommender(model).fit(case.given.train.head(500))  # loads the weights
-    return measure(partial(ours, model), case, 3)
+    return measure(partial(ours, model), case, 3 if count < 1_000_000 else 1)
 
 
 def scale(model: str) -> None:
