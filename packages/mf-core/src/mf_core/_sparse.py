@@ -86,7 +86,8 @@ def _embed(network: Network, cells: Cells) -> Tensor:
 def _project(layer: Attention, tokens: Tensor, part: slice) -> Tensor:
     """Some of the query, key and value: (tokens, parts, heads, size)."""
     weight, bias = (tensor.unflatten(0, (3, -1))[part] for tensor in (layer.qkv.weight, layer.qkv.bias))
-    projected = torch.nn.functional.linear(layer.norm(tokens), weight.flatten(0, 1), bias.flatten())
+    weight, chunks = weight.flatten(0, 1), tokens.split(CHUNK_TOKENS)
+    projected = torch.cat([torch.nn.functional.linear(layer.norm(chunk), weight, bias.flatten()) for chunk in chunks])
     return projected.unflatten(-1, (len(bias), layer.heads, tokens.shape[1] // layer.heads))
 
 

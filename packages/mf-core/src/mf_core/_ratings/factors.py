@@ -20,6 +20,7 @@ NOISE_FLOOR = 1e-3
 PRIOR_LINES, PRIOR_VARIANCE = 10.0, 0.1  # pseudo-lines that steady the learned covariance
 RIDGE_RANGE = 3.0, 100.0
 CHUNK_CELLS = 1 << 11
+CACHED_NUMBERS = 1 << 17  # a sparse product reads its dense operand at random, so that must fit the cache
 
 
 @dataclass(frozen=True)
@@ -159,7 +160,9 @@ class _Evidence:
         upper = np.triu_indices(inputs.shape[1])  # half of a symmetric matrix costs half as much to sum
         mirror = np.zeros(moments.shape[1:], np.int64)
         mirror[upper] = mirror.T[upper] = np.arange(len(upper[0]))
-        gram = (self.ones @ (weight[:, None] * moments[:, upper[0], upper[1]])).take(mirror, 1)
+        halves = weight[:, None] * moments[:, upper[0], upper[1]]
+        tiles = np.array_split(halves, min(-(-halves.size // CACHED_NUMBERS), halves.shape[1] // 8), axis=1)
+        gram = np.hstack([self.ones @ tile for tile in tiles]).take(mirror, 1)
         cross = self.values @ (weight[:, None] * inputs) - self.ones @ (weight[:, None] * with_bias)
         energy = self.squares @ weight - 2 * (self.values @ (weight * bias))
         return gram, cross, energy + self.ones @ (weight * (bias**2 + other.covariance[:, 0, 0] + NOISE_FLOOR))
