@@ -188,7 +188,7 @@ def test_a_stray_field_and_nearly_equal_labels_are_named(read):
         (bytes(range(256)), "not text"),
         (b"\xd0\xcf\x11\xe0 and so on", r"\.xls"),
         (b"PK\x03\x04 cut short", "cannot be read"),
-        (gzip.compress(PLAIN.encode())[:-12], "cannot be read"),
+        (gzip.compress(PLAIN.encode(), mtime=0)[:-12], "cannot be read"),
     ],
 )
 def test_a_file_that_is_no_table_is_refused(read, content, message):
