@@ -6,8 +6,9 @@ from pathlib import Path
 import click
 
 from mf_core import InputError
-from mf_core._cli.files import INPUT, OUTPUT, about, check_output, check_picture, read, reading_options
+from mf_core._cli.files import INPUT, OUTPUT, check_output, check_picture, read, reading_options
 from mf_core._cli.options import model_options
+from mf_core._errors import about
 from mf_core._reading import ReadOptions
 from mf_core.plugins import Settings
 

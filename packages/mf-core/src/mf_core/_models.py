@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from . import _features, _ratings
-from ._checkpoint import load_checkpoint
+from ._checkpoint import MODEL, load_checkpoint
 from ._errors import InputError
 from ._expert import Expert
 from ._general import GeneralExpert
@@ -48,7 +48,7 @@ def load_model(model: ModelSpec = "compact") -> Model:
     if holds_published(path):
         return Model(published_experts(path), in_sample=True)
     if path.is_dir():
-        path /= "model.safetensors"
+        path /= MODEL
     if not path.exists():
         raise InputError(f"model {str(model)!r} is neither a checkpoint nor one of {', '.join(NAMES)}")
     expert = _read_expert(path)

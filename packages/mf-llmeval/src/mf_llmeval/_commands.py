@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mf_core import InputError
-from mf_core._cli.files import INPUT, OUTPUT, about, check_output, check_picture, read, reading_options
+from mf_core._cli.files import INPUT, OUTPUT, check_output, check_picture, read, reading_options
 from mf_core._cli.options import Command, model_options
+from mf_core._errors import about
 from mf_core._files import atomic_path
 from mf_core._phrases import counted
 from mf_core._reading import ReadOptions

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from mf_core import InputError, InputWarning
+from mf_core._errors import about
 from mf_core._io import read_table
 
 from ._folders import Metrics, from_results
@@ -49,10 +50,8 @@ def holds_results(path: Path) -> bool:
 
 def load_path(path: Path, table: pd.DataFrame | None, columns: Mapping[str, Any], metrics: Metrics) -> Leaderboard:
     """`table` is what the file holds, unless the path holds results."""
-    try:
+    with about(path):
         board = from_results(path, metrics) if table is None else from_table(table, find_layout(table, columns))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
     return warn_of_skipped(board)
 
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .._errors import InputError
+from .._errors import InputError, about
 from .._reading import ReadOptions
 from .._registry import Registry
 from ..plugins import Settings
-from .files import INPUT, OUTPUT, about, check_output, reading_options, report
+from .files import INPUT, OUTPUT, check_output, reading_options, report
 from .options import announce, domain_options, model_options
 
 if TYPE_CHECKING:

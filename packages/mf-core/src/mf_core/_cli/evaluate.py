@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from .._errors import InputError
+from .._errors import InputError, about
 from .._reading import ReadOptions
 from .._registry import Registry
 from ..plugins import Settings
-from .files import INPUT, about, read, reading_options
+from .files import INPUT, read, reading_options
 from .options import announce, domain_options, model_options
 
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import fields
 from functools import wraps
 from pathlib import Path
@@ -88,12 +86,3 @@ def check_picture(plot: Path | None, *inputs: Path) -> None:
     check_output(plot, *inputs)
     if plot and plot.suffix.lower() not in PICTURES:
         raise InputError(f"cannot draw {plot}: its name must end in {', '.join(PICTURES)}")
-
-
-@contextmanager
-def about(file: Path) -> Iterator[None]:
-    """Names the file in any mistake that is found in its contents."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from error
