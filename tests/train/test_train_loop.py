@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+import threading
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -66,7 +67,7 @@ def test_a_stop_before_any_write_resumes_to_the_same_files(tiny, tmp_path, monke
 @pytest.mark.parametrize(
     "change",
     [
-        {"optimiser": "muon", "averaging": 0.9, "pool": 2, "passes": 2},
+        {"optimiser": "muon", "averaging": 0.9},
         {"bf16_parameters": True, "execution": Execution(tokens=20, cells=4, recompute=True, autocast=True)},
     ],
     ids=["muon", "bf16"],
@@ -103,6 +104,16 @@ def test_a_seed_fixes_a_run_and_leaves_the_callers_generator_alone(tiny, tmp_pat
         train(replace(tiny, seed=seed), tmp_path / name, device="cpu")
     assert contents(tmp_path / "a") == contents(tmp_path / "b") != contents(tmp_path / "c")
     assert torch.equal(torch.random.get_rng_state(), before)
+
+
+def test_prefetching_changes_nothing_and_stops_with_the_run(tiny, tmp_path):
+    recipe, threads = replace(tiny, batches=6), threading.active_count()
+    train(recipe, tmp_path / "plain", device="cpu")
+    with pytest.raises(KeyboardInterrupt):
+        _loop.train(recipe, tmp_path / "ahead", None, stop_after(2), prefetch=True)
+    assert threading.active_count() == threads
+    train(recipe, tmp_path / "ahead", device="cpu", prefetch=True)
+    assert contents(tmp_path / "ahead") == contents(tmp_path / "plain")
 
 
 def test_a_warm_start_keeps_the_weights_extends_the_lineage_and_draws_fresh_data(tiny, tmp_path):

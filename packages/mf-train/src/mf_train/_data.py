@@ -1,7 +1,10 @@
 """Batches as a pure function of the seed and the step, so that a resumed run sees the same data."""
 
 import zlib
-from functools import lru_cache
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -9,32 +12,42 @@ import torch
 from mf_core._network import Network
 
 from ._batch import Batch, PlainBatch
-from ._recipe import Prior, Recipe
+from ._recipe import Recipe
 from ._selection import Errors
+from ._team import Team
 
-_TRAINING, _ORDER, _VALIDATION = range(3)  # separate random streams
+Batches = Iterator[Batch | PlainBatch]
+
+_TRAINING, _VALIDATION = 0, 2  # separate random streams
+AHEAD = 24  # batches; enough to even out how their costs vary
 
 
-class Stream:
-    """Update `step` reads the batches from `step * recipe.batches` on.
+@contextmanager
+def stream(recipe: Recipe, first_step: int, ancestors: int, team: Team, prefetch: bool) -> Iterator[Batches]:
+    """This process's share of the batches of each update, from `first_step` on.
 
     Weights that earlier runs shaped, their `ancestors`, get data that none of those runs drew.
     """
+    branch = [ancestors, zlib.crc32(recipe.name.encode())] if ancestors else []
+    numbers = range(first_step * recipe.batches + team.rank, recipe.steps * recipe.batches, team.size)
 
-    def __init__(self, recipe: Recipe, ancestors: int = 0) -> None:
-        self.recipe = recipe
-        self._branch = [ancestors, zlib.crc32(recipe.name.encode())] if ancestors else []
-        self._batch = lru_cache(recipe.pool)(self._prepare)
+    def draw(number: int) -> Batch | PlainBatch:
+        prior = recipe.prior_at(number // recipe.batches)
+        return prior(np.random.default_rng([_TRAINING, recipe.seed, number, *branch]))
 
-    def __getitem__(self, index: int) -> Batch | PlainBatch:
-        recipe = self.recipe
-        sweep, place = divmod(index, recipe.pool)
-        order = np.random.default_rng([_ORDER, recipe.seed, sweep]).permutation(recipe.pool)
-        number = sweep // recipe.passes * recipe.pool + int(order[place])
-        return self._batch(recipe.prior_at(index // recipe.batches), number)
+    def drawn_ahead() -> Batches:
+        pending: deque[Future[Batch | PlainBatch]] = deque()
+        for number in numbers:
+            pending.append(worker.submit(draw, number))
+            if len(pending) > AHEAD:
+                yield pending.popleft().result()
+        yield from (batch.result() for batch in pending)
 
-    def _prepare(self, prior: Prior, number: int) -> Batch | PlainBatch:
-        return prior(np.random.default_rng([_TRAINING, self.recipe.seed, number, *self._branch]))
+    worker = ThreadPoolExecutor(1)
+    try:
+        yield drawn_ahead() if prefetch else map(draw, numbers)
+    finally:
+        worker.shutdown(cancel_futures=True)
 
 
 class Validation:

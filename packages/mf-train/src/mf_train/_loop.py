@@ -2,8 +2,10 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ from mf_core._checkpoint import MODEL, Checkpoint, load_checkpoint, save_checkpo
 from mf_core._errors import InputError
 from mf_core._network import Network
 
-from ._data import Stream, Validation
+from ._data import Batches, Validation, stream
 from ._metrics import Report, metrics_log
 from ._recipe import Recipe
 from ._state import State, claim
@@ -29,6 +31,7 @@ def train(
     teachers: Sequence[Path] = (),
     team: Team = ALONE,
     tensorboard: bool = False,
+    prefetch: bool = False,
 ) -> Path:
     """Run `recipe`, or resume it from `out`. Returns the checkpoint that its selection kept."""
     with claim(out) if team.leads else nullcontext():
@@ -36,28 +39,27 @@ def train(
         team.wait()  # all have read the folder before the first writes to it
         if state.progress.step < recipe.steps:
             frozen = [_teacher(path, state.network) for path in teachers]
-            if team.leads:
-                _lead(state, frozen, team, tensorboard, report)
-            else:
-                stream = Stream(recipe, len(state.progress.lineage))
+            with stream(recipe, state.progress.step, len(state.progress.lineage), team, prefetch) as batches:
+                update = partial(_update, state, batches, frozen, team)
+                if team.leads:
+                    _lead(state, update, tensorboard, report)
                 while state.progress.step < recipe.steps:
-                    _update(state, stream, frozen, team)
+                    update()
         team.wait()
     if not (out / MODEL).exists():
         raise InputError(f"the run in {out} has finished, but its {MODEL} is gone; choose a new --out")
     return out / MODEL
 
 
-def _lead(state: State, teachers: list[Network], team: Team, tensorboard: bool, report: Report) -> None:
-    recipe, progress = state.recipe, state.progress
-    stream, validation = Stream(recipe, len(progress.lineage)), Validation(recipe)
+def _lead(state: State, update: Callable[[], dict[str, Any]], tensorboard: bool, report: Report) -> None:
+    recipe, progress, validation = state.recipe, state.progress, Validation(state.recipe)
     with metrics_log(state.path.parent, progress.step, tensorboard) as record:
         if progress.step == 0:
             state.save()  # so that a model in the folder is known to be this run's
             if recipe.selection.guarded:
                 record({"step": 0, **_validate(state, validation)})
         while progress.step < recipe.steps:
-            metrics = _update(state, stream, teachers, team)
+            metrics = update()
             last = progress.step == recipe.steps
             if last or progress.step % recipe.validate_every == 0:
                 metrics |= _validate(state, validation)
@@ -68,12 +70,11 @@ def _lead(state: State, teachers: list[Network], team: Team, tensorboard: bool, 
             report(metrics)
 
 
-def _update(state: State, stream: Stream, teachers: list[Network], team: Team) -> dict[str, Any]:
+def _update(state: State, batches: Batches, teachers: list[Network], team: Team) -> dict[str, Any]:
     recipe, network, progress, began = state.recipe, state.network, state.progress, time.process_time()
     mean_loss = torch.zeros((), device=team.device)
-    for share in range(team.rank, recipe.batches, team.size):
-        batch = stream[progress.step * recipe.batches + share].to(team.device)
-        loss = recipe.objective.loss(network, batch, teachers) / recipe.batches
+    for batch in islice(batches, recipe.batches // team.size):
+        loss = recipe.objective.loss(network, batch.to(team.device), teachers) / recipe.batches
         loss.backward()
         mean_loss += loss.detach()
     team.sum_gradients(network)
@@ -103,8 +104,8 @@ def _validate(state: State, validation: Validation) -> dict[str, Any]:
     score = recipe.selection.score(errors, progress.initial)
     if selected := progress.best is None or score < progress.best:
         progress.best = score
-        run = {"step": progress.step, "core_seconds": round(progress.core_seconds), "validation": errors}
-        lineage = [*progress.lineage, state.identity | run]
+        run = {"features": recipe.features, "step": progress.step, "core_seconds": round(progress.core_seconds)}
+        lineage = [*progress.lineage, state.identity | run | {"validation": errors}]
         save_checkpoint(state.path.with_name(MODEL), Checkpoint(state.average, recipe.features, lineage))
     return {"validation": errors, "selected": selected}
 

@@ -34,12 +34,13 @@ def train(
     init: str | os.PathLike[str] | None = None,
     device: str = "auto",
     tensorboard: bool = False,
+    prefetch: bool = False,
     verbose: bool = False,
 ) -> Path:
     """Run the phases in order, or resume them from the folder `out`. Returns the path to pass as `model=`.
 
     `init` gives the first phase its weights: "impute", "recsys", a checkpoint or a run's folder.
-    `verbose` writes progress to standard error.
+    `prefetch` prepares the same batches ahead, on a second core. `verbose` writes progress to standard error.
     """
     phases, out = [phases] if isinstance(phases, Recipe) else list(phases), Path(out)
     folders, first = _folders(phases, out), None if init is None else _find_checkpoint(init)
@@ -63,6 +64,7 @@ def train(
                         teachers=teachers,
                         team=team,
                         tensorboard=tensorboard,
+                        prefetch=prefetch,
                     )
             if several and team.leads:
                 with atomic_path(out / MODEL) as scratch:

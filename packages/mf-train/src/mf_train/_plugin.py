@@ -20,6 +20,7 @@ from mf_core.plugins import hookimpl
 @click.option("--seed", type=click.IntRange(min=0), help="Of the initial weights and the data.  [default: 0]")
 @click.option("--device", default="auto", show_default=True, help="Where the network runs, such as cpu or cuda.")
 @click.option("--threads", default=1, show_default=True, type=click.IntRange(min=1), help="In each process.")
+@click.option("--prefetch", is_flag=True, help="Prepare batches ahead, on one more core.")
 @click.option("--tensorboard", is_flag=True, help="Also write the metrics for TensorBoard.")
 def train(
     recipe: str,
@@ -28,6 +29,7 @@ def train(
     learning_rate: float | None,
     device: str,
     threads: int,
+    prefetch: bool,
     tensorboard: bool,
     **counts: int | None,
 ) -> None:
@@ -47,7 +49,9 @@ def train(
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
     try:
-        model = mf_train.train(phases, out, init=init, device=device, tensorboard=tensorboard, verbose=True)
+        model = mf_train.train(
+            phases, out, init=init, device=device, tensorboard=tensorboard, prefetch=prefetch, verbose=True
+        )
     finally:
         torch.set_flush_denormal(False)
     if os.environ.get("RANK", "0") == "0":

@@ -50,8 +50,6 @@ class Recipe:
     weight_decay: float = 0.05
     clip: float = 1.0
     averaging: float = 0.995  # the decay of the running mean of the weights, which is what is kept; 0 for none
-    pool: int = 1  # batches prepared at a time
-    passes: int = 1  # over each pool; more save drafting, but the general expert then learns its batches by heart
     validation_batches: int = 8  # of each family
     validate_every: int = 1200
     save_every: int = 200
@@ -65,7 +63,7 @@ class Recipe:
     teachers: tuple[str, ...] = ()  # the earlier phases that it distils
 
     def __post_init__(self) -> None:
-        counts = ("steps", "batches", "pool", "passes", "validation_batches", "validate_every", "save_every")
+        counts = ("steps", "batches", "validation_batches", "validate_every", "save_every")
         for name, least in (dict.fromkeys(counts, 1) | {"seed": 0}).items():
             if not isinstance(count := getattr(self, name), int) or count < least:
                 raise InputError(f"a recipe's {name} must be an integer of at least {least}, got {count!r}")

@@ -74,7 +74,7 @@ class State:
 
     def _inherit(self, path: Path) -> Progress:
         parent = load_checkpoint(path)
-        if (parent.network.config, parent.features) != (self.recipe.network, self.recipe.features):
+        if parent.network.config != self.recipe.network:  # its features may be older: training adapts it
             raise InputError(f"{path} is not the kind of network that {self.recipe.name} trains; choose another --init")
         weights = parent.network.state_dict()
         self.network.load_state_dict(weights)

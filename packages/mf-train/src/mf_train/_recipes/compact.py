@@ -25,6 +25,6 @@ def compact() -> Recipe:
         steps=10_000,
         schedule=Schedule(peak=2e-3, warmup=100, decay=0.85, floor=0.02),
         objective=Objective(point_weight=8.0, huber_threshold=2.5),
-        validation_batches=20,
+        validation_batches=32,
         validate_every=2000,
     )

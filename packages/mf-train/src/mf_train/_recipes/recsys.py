@@ -130,8 +130,6 @@ def recsys() -> Recipe:
         steps=4200,
         schedule=Schedule(peak=2e-3, warmup=50, decay=0.8, floor=0.02),
         objective=RatingObjective(point_weight=0.0),
-        pool=200,
-        passes=3,
-        validation_batches=12,
-        validate_every=600,
+        validation_batches=24,
+        validate_every=1400,
     )
