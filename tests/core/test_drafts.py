@@ -7,7 +7,10 @@ import torch
 from mf_core._drafts import Drafter
 from mf_core._drafts.conditioning import condition, expected_scatter, inputs_without, moments_of
 from mf_core._drafts.density import FREEDOM, Density
-from mf_core._drafts.kernel import LENGTH, Points, fit_ridge
+from mf_core._drafts.gaussian import fit_gaussian
+from mf_core._drafts.kernel import LENGTH, Points, fit_kernels, fit_ridge
+from mf_core._drafts.neighbours import Neighbours
+from mf_core._drafts.temporal import factored_target
 from mf_core._grid import make_grid
 from mf_core._scaling import fit_scaling
 
@@ -64,7 +67,7 @@ def test_em_recovers_a_covariance_from_rows_with_gaps():
     values, covariance = sample(rows=8000)
     moments = torch.eye(6).double()[None]
     for _ in range(15):
-        moments = expected_scatter(batch(values), moments) / len(values)
+        moments = expected_scatter(batch(values), moments)[0] / len(values)
     np.testing.assert_allclose(moments[0, :5, :5], covariance, atol=0.08)
 
 
@@ -84,7 +87,7 @@ def test_the_kernel_draft_equals_refitting_without_the_row():
     inputs = sample(rate=0)[0]
     outputs, relevance = np.sin(inputs[:, :1]), np.full(5, 0.2)
     points = Points(batch(inputs), batch(np.zeros_like(inputs)))
-    _, left_out, _ = fit_ridge(points, batch(outputs), batch(np.full(12, 0.1)), batch(relevance))
+    _, left_out = fit_ridge(points, batch(outputs), batch(np.full(12, 0.1)), batch(relevance))
     kernel = np.exp(-np.sqrt((inputs[:, None] - inputs) ** 2 @ relevance + 1e-3) / LENGTH)
     np.fill_diagonal(kernel, 1.1)
     for row in range(12):
@@ -96,11 +99,11 @@ def test_the_kernel_draft_equals_refitting_without_the_row():
 @pytest.mark.parametrize("groups", GROUPS)
 def test_the_density_draft_is_a_mixture_of_the_other_rows_conditionals(groups):
     values, shape = sample()
-    centres = np.nan_to_num(values)
-    density = Density(batch(centres).float(), batch(~np.isnan(values)), batch(shape))
+    centres, imprints = np.nan_to_num(values), 0.1 * np.random.default_rng(0).standard_normal((12, 5, 2))
+    density, whole = Density(batch(centres).float(), batch(~np.isnan(values)), batch(shape), batch(imprints)), shape
     means = density.predict(batch(values).float(), siblings(groups), own=True)[0, ..., 0]
     for (r, c), _ in np.ndenumerate(values):
-        given = others(values[r], groups, c)
+        given, shape = others(values[r], groups, c), whole - imprints[r] @ imprints[r].T
         bumps = centres[~np.isnan(values[:, c]) & (np.arange(12) != r)]
         unrelated = given[groups[given] != groups[c]]
         offsets = (values[r] - bumps)[:, unrelated]
@@ -108,6 +111,65 @@ def test_the_density_draft_is_a_mixture_of_the_other_rows_conditionals(groups):
         guesses = [bump[c] + regress(shape, c, given, values[r] - bump)[0] for bump in bumps]
         expected = np.average(guesses, weights=(1 + distance / FREEDOM) ** (-(FREEDOM + len(unrelated)) / 2))
         assert means[r, c] == pytest.approx(expected, abs=1e-4)
+
+
+def test_in_a_long_table_neither_kernel_pass_reads_a_cells_own_value():
+    rng = np.random.default_rng(0)
+    inputs = batch(rng.standard_normal((700, 2))).float()
+    signal, noise = inputs[..., :1].sin(), 0.3 * batch(rng.standard_normal((700, 1))).float()
+    outputs = (signal + noise).masked_fill(batch(rng.random((700, 1)) < 0.2), torch.nan)
+    kernels = fit_kernels(Points(inputs, 0 * inputs), outputs, torch.ones(1, 700), torch.full((1, 2), 0.5))
+    errors = kernels.context - signal
+    assert errors.square().mean(1).sqrt().max() < 0.2
+    assert ((errors * noise).sum(1) / noise.square().sum()).abs().max() < 0.05
+    assert kernels.relevance[0, 0] > 0.6
+
+
+@pytest.mark.parametrize("rows", [60, 600])
+def test_a_replicate_is_the_nearest_neighbour_and_a_row_is_not_its_own(rows):
+    inputs = batch(np.random.default_rng(0).standard_normal((rows // 2, 8))).float().repeat(1, 2, 1)
+    outputs = torch.arange(rows).float()[None, :, None, None].expand(1, rows, 8, 2) / rows
+    found = Neighbours(inputs, 0 * inputs, outputs, torch.full((1, 8, 8), 1 / 8)).predict(inputs, own=True)
+    twins = outputs[0, :, 0, 0].roll(rows // 2)
+    assert np.corrcoef(found[0, :, 0, 0], twins)[0, 1] > 0.9
+    np.testing.assert_allclose(found[0, :, 0, 5].exp(), 2e-3, atol=1e-5)  # the least distance is zero
+
+
+def test_noisy_units_count_for_less():
+    values, covariance = sample(rows=400, rate=0.1)
+    values[:20] = 10 * np.random.default_rng(0).standard_normal((20, 5))
+    identity = torch.eye(5).double()[None]
+    plain, robust = (
+        fit_gaussian(batch(values), moments_of(identity), lambda _: identity, 1, 8, freedom) for freedom in (None, 8)
+    )
+
+    def miss(gaussian):
+        return np.abs(np.corrcoef(gaussian.covariance[0]) - np.corrcoef(covariance)).max()
+
+    assert miss(robust) < miss(plain) / 2
+    assert robust.share[0, :20].max() < robust.share[0, 20:].min()
+
+
+@pytest.mark.parametrize("strength", [0, 1])
+def test_a_panel_is_given_a_factor_only_if_it_has_one(strength):
+    rng, path = np.random.default_rng(0), np.sin(np.arange(30) * 2.0)
+    values = strength * rng.standard_normal((60, 1)) * path + rng.standard_normal((60, 30))
+    levelless = np.eye(30) - 1 / 30
+    truth = levelless @ (strength * np.outer(path, path) + np.eye(30)) @ levelless
+    scatter = values.T @ values / 60
+    found = levelless @ factored_target(batch(scatter + 1e3), 60)[0].numpy() @ levelless
+    assert np.linalg.norm(found - truth) < 0.9 * np.linalg.norm(levelless @ scatter @ levelless - truth)
+    assert np.sum(np.linalg.eigvalsh(found) > 3) == strength
+
+
+def test_no_draft_of_a_wide_panel_looks_far_better_at_its_own_cells_than_at_gaps():
+    rng = np.random.default_rng(0)
+    truth = rng.standard_normal((8, 50, 40)).cumsum(-1) / 4 + rng.standard_normal((8, 50, 40))
+    values = torch.tensor(truth).float()
+    values[:, :15, 30:] = torch.nan
+    means = Drafter(values, torch.arange(40).clamp(max=30).expand(8, -1), True).context.means.numpy()
+    squares = ((means - truth[..., None]) ** 2)[:, :, 30:]
+    assert np.sqrt(squares[:, 15:].mean((0, 1, 2)) / squares[:, :15].mean((0, 1, 2))).min() > 0.8
 
 
 def test_on_noise_no_draft_knows_its_own_cell():

@@ -90,7 +90,7 @@ def test_autocast_computes_in_bf16_over_fp32_tokens():
     network, cells, seen = seeded(SMALL), grid(), set()
     output, gradient = gradients(network, cells)
     network.execution = Execution(tokens=40, recompute=True, autocast=True)
-    network.blocks[0].along_rows.qkv.register_forward_hook(lambda _, __, result: seen.add(result.dtype))
+    network.blocks[0].along_rows.out.register_forward_hook(lambda _, __, result: seen.add(result.dtype))
     rough, rough_gradient = gradients(network, cells)
     assert seen == {torch.bfloat16}
     assert rough.dtype == network.encode(cells)[0].dtype == torch.float32
@@ -112,6 +112,12 @@ def test_a_query_row_reads_the_context_and_no_other_query():
     _, memory = network.encode(cells.select((slice(None), slice(6))))
     alone, _ = network.encode(cells.select((slice(None), slice(7, 8))), memory=memory)
     torch.testing.assert_close(alone, together[:, 7:8])
+
+
+def test_finishing_only_the_wanted_cells_changes_none_of_them():
+    network, cells = seeded(DRAFTED), grid(drafted=True)
+    wanted = cells.values.isnan()
+    torch.testing.assert_close(network.encode(cells, wanted=wanted)[0][wanted], network.encode(cells)[0][wanted])
 
 
 @pytest.mark.parametrize(("change", "message"), [({"heads": 3}, "do not divide"), ({"blocks": 0}, "positive integer")])

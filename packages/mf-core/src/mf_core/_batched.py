@@ -128,8 +128,8 @@ def _predict(
     parts, memory = [], None
     for cells in [featuriser.context, *([featuriser.predict(queries)] if queries.numel() else [])]:
         cells = cells.to(device)
-        hidden, keys = network.encode(cells, ordered, memory=memory)
-        memory, wanted = keys, cells.values.isnan()
+        wanted = cells.values.isnan()
+        hidden, memory = network.encode(cells, ordered, memory=memory, wanted=wanted)
         means = network.decode(hidden[wanted], cells.select(wanted)).mean()
         parts.append(torch.zeros_like(cells.values).masked_scatter(wanted, means))
     return torch.cat(parts, 1).cpu().double().numpy()

@@ -9,12 +9,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ._drafts import Drafter, Drafts
+from ._drafts import WEAK, Drafter, Drafts
 from ._network import Cells
 
 VERSION = "dense-1"
 STACK_PRIOR = 40.0  # the precision of a stacking weight around its prior
 FULL_CONTEXT = 600  # rows; counts are capped here, where training ends
+EARLY_FOCUS = 0.05  # a panel's gaps are forecasts, so its early periods say little of which draft to trust
 
 
 class Featuriser:
@@ -23,8 +24,9 @@ class Featuriser:
     def __init__(self, values: Tensor, groups: Tensor, ordered: bool) -> None:
         self.drafter = Drafter(values, groups, ordered)
         self.together = (groups[:, :, None] == groups[:, None, :]).float()
-        self.columns = _describe_columns(values, self.drafter.context)
-        self.stacks, stacked = _fit_stacks(values, self.drafter.context)
+        focus = torch.where(self.together[:, -1:].bool() | (not ordered), 1.0, EARLY_FOCUS)
+        self.columns = _describe_columns(values, self.drafter.context, focus)
+        self.stacks, stacked = _fit_stacks(values, self.drafter.context, focus)
         self.context = self._cells(values, self.drafter.context, stacked)
 
     def predict(self, values: Tensor) -> Cells:
@@ -79,7 +81,8 @@ class _Columns:
     features: Tensor  # (batch, 1, columns, features)
 
 
-def _describe_columns(values: Tensor, drafts: Drafts) -> _Columns:
+def _describe_columns(values: Tensor, drafts: Drafts, focus: Tensor) -> _Columns:
+    """`focus` (batch, 1, columns) weights the columns in what is said of the whole grid."""
     observed, known = ~values.isnan(), values.nan_to_num()
     count = observed.sum(1, keepdim=True)
 
@@ -116,7 +119,7 @@ def _describe_columns(values: Tensor, drafts: Drafts) -> _Columns:
     misfit = ((known[..., None] - _with_centre(drafts.means)).square() * observed[..., None]).sum(1, keepdim=True)
     slack = (error.square() * observed).sum(1, keepdim=True) + 1e-3
     ratio = ((misfit + (4 * slack / (count + 1))[..., None]) / (slack + 4 * slack / (count + 1))[..., None]).log()
-    overall = ratio.mean(2, keepdim=True).expand_as(ratio)
+    overall = ((focus / focus.sum(2, keepdim=True))[:, None] @ ratio).expand_as(ratio)
     features = [torch.stack(torch.broadcast_tensors(*scalars), -1), (4 * ratio).asinh(), (6 * overall).asinh()]
     return _Columns(torch.stack([low, high, mode], -1), torch.cat(features, -1))
 
@@ -127,7 +130,8 @@ def _with_centre(means: Tensor) -> Tensor:
 
 
 def _offsets(drafts: Drafts) -> Tensor:
-    return _with_centre(drafts.means) - drafts.mean[..., None]
+    """What the stacks weigh. EM lets the weak Gaussian feel its own cell, so they would trust it too much."""
+    return (_with_centre(drafts.means) - drafts.mean[..., None]).index_fill(-1, torch.tensor(WEAK), 0)
 
 
 def _regret(values: Tensor, drafts: Drafts) -> Tensor:
@@ -136,7 +140,7 @@ def _regret(values: Tensor, drafts: Drafts) -> Tensor:
     return (excess.nan_to_num() / (drafts.spread[..., None] + 0.01) ** 2).asinh()
 
 
-def _fit_stacks(values: Tensor, drafts: Drafts) -> tuple[Tensor, Tensor]:
+def _fit_stacks(values: Tensor, drafts: Drafts, focus: Tensor) -> tuple[Tensor, Tensor]:
     """Ridge regressions of the mix's error on the drafts: one for the grid, then one a column.
 
     Returns their weights (batch, columns, drafts, 2), and the context's leave-one-out corrections.
@@ -148,7 +152,8 @@ def _fit_stacks(values: Tensor, drafts: Drafts) -> tuple[Tensor, Tensor]:
     gram = torch.einsum("brc,brck,brcl->bckl", weight, offsets, offsets)
     cross = torch.einsum("brc,brck->bck", weight * error, offsets)[..., None]
     prior = STACK_PRIOR * torch.eye(offsets.shape[-1])
-    shared = torch.linalg.solve(gram.sum(1, keepdim=True) + prior, cross.sum(1, keepdim=True))
+    pooled_gram, pooled_cross = ((part * focus.mT[..., None]).sum(1, keepdim=True) for part in (gram, cross))
+    shared = torch.linalg.solve(pooled_gram + prior, pooled_cross)
     inverse = torch.linalg.inv(gram + prior)
     stacks = torch.cat([shared.expand_as(cross), inverse @ (cross + STACK_PRIOR * shared)], -1)
     fitted = offsets[..., None, :] @ stacks[:, None]

@@ -127,7 +127,9 @@ class _Window:
             return student_bars(cells.values[selection], DRAFT_SCALE * cells.spread[selection])
         cells = cells.to(self.network.borders.device)
         if hidden is None:
-            hidden, _ = self.network.encode(cells, self.ordered, memory=self.memory)
+            hidden, _ = self.network.encode(
+                cells, self.ordered, memory=self.memory, wanted=selection.to(cells.values.device)
+            )
         return self.network.decode(hidden[selection], cells.select(selection))
 
 

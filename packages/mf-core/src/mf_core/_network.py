@@ -13,14 +13,15 @@ from typing import cast
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad, silu
+from torch.nn.functional import linear, pad, silu
 
 from ._attention import attend, choose_kernel, rotate
 from ._bars import Bars, standard_borders, student_logits
 from ._config import NetworkConfig
 from ._execution import Execution
+from ._tensors import true_first
 
-KEY_ROWS = 256  # context rows that a drafted network attends to, which keeps its cost linear in rows
+KEY_ROWS = 95  # context rows that a drafted network attends to, which keeps its cost linear in rows
 
 
 @dataclass(frozen=True)
@@ -74,13 +75,24 @@ class Attention(nn.Module):
 
         They attend to `keys` if given, and otherwise to their own first `visible.shape[1]`.
         """
-        query, key, value = self.qkv(self.norm(tokens)).unflatten(-1, (3, self.heads, -1)).unbind(2)
-        if positions is not None:
-            query, key = (rotate(part, positions, self.frequencies) for part in (query, key))
-        if keys is None:
-            length = None if visible is None else visible.shape[1]
-            keys = Keys(key[:, :length], value[:, :length], visible)
-        return tokens + self.gain * self.out(attend(query, keys.key, keys.value, keys.visible).flatten(2)), keys
+        normed = self.norm(tokens)
+        keys = keys or self.offer(normed, visible, positions)
+        (query,) = self.project(normed, slice(1))
+        step = self.out(attend(self._placed(query, positions), keys.key, keys.value, keys.visible).flatten(2))
+        return tokens.addcmul(self.gain, step), keys
+
+    def offer(self, normed: Tensor, visible: Tensor | None, positions: Tensor | None) -> Keys:
+        key, value = self.project(normed if visible is None else normed[:, : visible.shape[1]], slice(1, 3))
+        return Keys(self._placed(key, positions), value, visible)
+
+    def project(self, normed: Tensor, parts: slice) -> tuple[Tensor, ...]:
+        """Some of the query, key and value, each (…, heads, size)."""
+        weight, bias = (tensor.unflatten(0, (3, -1))[parts] for tensor in (self.qkv.weight, self.qkv.bias))
+        projected = linear(normed, weight.flatten(0, 1), bias.flatten())
+        return projected.unflatten(-1, (len(bias), self.heads, normed.shape[-1] // self.heads)).unbind(-3)
+
+    def _placed(self, heads: Tensor, positions: Tensor | None) -> Tensor:
+        return heads if positions is None else rotate(heads, positions, self.frequencies)
 
 
 class FeedForward(nn.Module):
@@ -94,7 +106,7 @@ class FeedForward(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         gate, value = self.up(self.norm(tokens)).chunk(2, -1)
         step: Tensor = self.down(silu(gate) * value)
-        return tokens + self.gain * step
+        return tokens.addcmul(self.gain, step)
 
 
 @dataclass(frozen=True)
@@ -110,12 +122,24 @@ class Block(nn.Module):
         self.down_columns = Attention(config)
         self.feed_forward = FeedForward(config)
 
-    def forward(self, grid: Tensor, along: _Axis, down: _Axis, keys: Keys | None) -> tuple[Tensor, Keys]:
-        batch, rows, columns, _ = grid.shape
+    def forward(
+        self, grid: Tensor, along: _Axis, down: Tensor, keys: Keys | None, wanted: Tensor | None = None
+    ) -> tuple[Tensor, Keys]:
+        """`down` marks the keys down each column. Given `wanted`, other cells' tokens may be left unfinished."""
+        batch, rows, columns, width = grid.shape
         grid, _ = self.along_rows(grid.flatten(0, 1), along.visible, along.positions)  # equation 2
-        grid = grid.unflatten(0, (batch, rows)).transpose(1, 2)
-        grid, keys = self.down_columns(grid.flatten(0, 1), down.visible, down.positions, keys)  # equation 3
-        return self.feed_forward(grid).unflatten(0, (batch, columns)).transpose(1, 2), keys  # equation 4
+        lines = grid.unflatten(0, (batch, rows)).transpose(1, 2).contiguous().flatten(0, 1)
+        keys = keys or self.down_columns.offer(self.down_columns.norm(lines[:, : down.shape[1]]), down, None)
+        if wanted is None:
+            lines = self._finish(lines, keys)
+        else:
+            index = true_first(wanted.mT.flatten(0, 1))[..., None].expand(-1, -1, width)
+            lines = lines.scatter(1, index, self._finish(lines.gather(1, index), keys))
+        return lines.unflatten(0, (batch, columns)).transpose(1, 2), keys
+
+    def _finish(self, lines: Tensor, keys: Keys) -> Tensor:
+        finished: Tensor = self.feed_forward(self.down_columns(lines, None, None, keys)[0])  # equations 3 and 4
+        return finished
 
     def in_pieces(self, grid: Tensor, along: Tensor, down: Tensor, execution: Execution) -> Tensor:
         """The same in micro-batches, where every cell is a key. `along` and `down` are positions."""
@@ -151,7 +175,7 @@ class Network(nn.Module):
 
     def forward(self, cells: Cells, wanted: Tensor, ordered: bool = False, context_rows: int | None = None) -> Bars:
         """Bars for the cells where `wanted` (batch, rows, columns) is true."""
-        hidden, _ = self.encode(cells, ordered, context_rows)
+        hidden, _ = self.encode(cells, ordered, context_rows, wanted=wanted.to(cells.values.device))
         return self.decode(hidden[wanted], cells.select(wanted))
 
     def attention_kernel(self, device: torch.device | str) -> str:
@@ -167,18 +191,24 @@ class Network(nn.Module):
         return tokens + self.features(cells.features) if self.config.drafted else tokens
 
     def encode(
-        self, cells: Cells, ordered: bool = False, context_rows: int | None = None, memory: Memory | None = None
+        self,
+        cells: Cells,
+        ordered: bool = False,
+        context_rows: int | None = None,
+        memory: Memory | None = None,
+        wanted: Tensor | None = None,
     ) -> tuple[Tensor, Memory]:
         """Each cell's final token, and the keys that later rows may read.
 
         In a drafted network the first `context_rows` rows are the context and the rest are queries.
         Given `memory`, every row is a query against the context that left it. The paper's network leaves none.
+        Given `wanted`, only the tokens of those cells are sure to be final.
         """
         with self.execution.precision(cells.values.device):
-            return self._encode(cells, ordered, context_rows, memory)
+            return self._encode(cells, ordered, context_rows, memory, wanted)
 
     def _encode(
-        self, cells: Cells, ordered: bool, context_rows: int | None, memory: Memory | None
+        self, cells: Cells, ordered: bool, context_rows: int | None, memory: Memory | None, wanted: Tensor | None
     ) -> tuple[Tensor, Memory]:
         batch, rows, columns = cells.values.shape
         border = self.config.border
@@ -199,10 +229,11 @@ class Network(nn.Module):
         visible = pad(~cells.values.isnan(), (border, 0, top, 0), value=True)
         key_rows = top + min(KEY_ROWS, rows if context_rows is None else context_rows)
         along = _Axis(visible.flatten(0, 1), positions(columns) if ordered else None)
-        down = _Axis(visible[:, :key_rows].mT.flatten(0, 1), None)
+        down = visible[:, :key_rows].mT.flatten(0, 1)
         kept = []
         for depth, block in enumerate(self.blocks):
-            grid, keys = block(grid, along, down, None if memory is None else memory[depth])
+            only = pad(wanted, (border, 0, top, 0)) if wanted is not None and block is self.blocks[-1] else None
+            grid, keys = block(grid, along, down, None if memory is None else memory[depth], only)
             kept.append(keys)
         return grid[:, top:, border:], kept
 

@@ -83,19 +83,16 @@ def _embed(network: Network, cells: Cells) -> Tensor:
     return torch.cat([network.embed(cells.select(chunk)) for chunk in chunks])
 
 
-def _project(layer: Attention, tokens: Tensor, part: slice) -> Tensor:
-    """Some of the query, key and value: (tokens, parts, heads, size)."""
-    weight, bias = (tensor.unflatten(0, (3, -1))[part] for tensor in (layer.qkv.weight, layer.qkv.bias))
-    weight, chunks = weight.flatten(0, 1), tokens.split(CHUNK_TOKENS)
-    projected = torch.cat([torch.nn.functional.linear(layer.norm(chunk), weight, bias.flatten()) for chunk in chunks])
-    return projected.unflatten(-1, (len(bias), layer.heads, tokens.shape[1] // layer.heads))
+def _project(layer: Attention, tokens: Tensor, parts: slice) -> list[Tensor]:
+    chunks = [layer.project(layer.norm(chunk), parts) for chunk in tokens.split(CHUNK_TOKENS)]
+    return [torch.cat(part) for part in zip(*chunks, strict=True)]
 
 
 def _offer(layer: Attention, tokens: Tensor) -> tuple[Tensor, Tensor]:
-    key, value = _project(layer, tokens, slice(1, 3)).unbind(1)
+    key, value = _project(layer, tokens, slice(1, 3))
     return key, value
 
 
 def _step(layer: Attention, tokens: Tensor, buckets: Buckets, keys: tuple[Tensor, Tensor]) -> Tensor:
-    step: Tensor = layer.out(buckets.attend(_project(layer, tokens, slice(1))[:, 0], *keys).flatten(1))
+    step: Tensor = layer.out(buckets.attend(_project(layer, tokens, slice(1))[0], *keys).flatten(1))
     return tokens + layer.gain * step

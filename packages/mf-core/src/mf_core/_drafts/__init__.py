@@ -21,13 +21,15 @@ from .temporal import factored_target, stationary_target
 
 LINEAR = 5  # three Gaussians, a fourth on ranks (or on factors over time), and the low-rank draft
 COUNT = LINEAR + 9  # then four kernel drafts, four neighbour drafts and the density draft
+WEAK = 2  # the Gaussian that is shrunk least
+UNIT_FREEDOM = 8.0  # of the Student-t under which a panel's noisy units count for less
 
 # Fixed mixes, by whether the columns are ordered: the least-squares weights on synthetic episodes,
 # smoothed across related drafts.
-_LINEAR_MIX = {False: (0.03, 0.1, 0.32, 0.25, 0.3), True: (0.03, 0.12, 0.22, 0.33, 0.3)}
+_LINEAR_MIX = {False: (0.03, 0.1, 0.32, 0.25, 0.3), True: (0.01, 0.05, 0.22, 0.48, 0.24)}
 _MIX = {
-    False: (0.0, 0.0, 0.04, 0.03, 0.15, 0.03, 0.14, 0.06, 0.26, 0.02, 0.03, 0.0, 0.03, 0.21),
-    True: (0.02, 0.08, 0.12, 0.2, 0.22, 0.0, 0.02, 0.0, 0.01, 0.0, 0.0, 0.0, 0.23, 0.1),
+    False: (0.0, 0.0, 0.02, 0.05, 0.18, 0.02, 0.08, 0.08, 0.33, 0.05, 0.01, 0.0, 0.02, 0.16),
+    True: (0.0, 0.05, 0.04, 0.37, 0.17, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.28, 0.09),
 }
 
 
@@ -61,8 +63,8 @@ class Drafter:
         )
         relevance = (relevance + self.kernels.relevance.view_as(relevance)) / 2
         self.neighbours = Neighbours(filled, linear.doubt, outputs, relevance)
-        kernel = self._kernel(linear, own=True)
-        self.density = fit_density(values, kernel.mean(-1), _covariance(self.gaussians[2].moments))
+        kernel = linear.restore_by_column(self.kernels.context)
+        self.density = fit_density(values, kernel.mean(-1), self.gaussians[1])
         self.context = self._finish(values, linear, kernel, own=True)
 
     @property
@@ -76,7 +78,7 @@ class Drafter:
     def predict(self, values: Tensor) -> Drafts:
         """Draft rows that are not in the context."""
         linear = self._linear(values, own=False)
-        return self._finish(values, linear, self._kernel(linear, own=False), own=False)
+        return self._finish(values, linear, linear.restore_by_column(self.kernels.predict(linear.points)), own=False)
 
     def _linear(self, values: Tensor, own: bool) -> "_Linear":
         inputs = values if self.ranks is None else self.ranks.forward(values)
@@ -97,10 +99,6 @@ class Drafter:
         )
         mix = torch.tensor(_LINEAR_MIX[self.ordered])
         return _Linear(means, spreads, means @ mix, spreads @ mix, inputs, on_inputs, doubt, points)
-
-    def _kernel(self, linear: "_Linear", own: bool) -> Tensor:
-        by_column = self.kernels.predict(linear.points, own).unflatten(0, (len(linear.mean), -1))
-        return linear.restore(by_column.transpose(1, 2))
 
     def _finish(self, values: Tensor, linear: "_Linear", kernel: Tensor, own: bool) -> Drafts:
         neighbours, spread, distances = self.neighbours.predict(linear.inputs, own).split([4, 1, 2], -1)
@@ -132,6 +130,9 @@ class _Linear:
         """Local drafts come in pairs: one of the value, one of the linear draft's residual."""
         return outputs + self.mean[..., None] * torch.tensor([0.0, 1.0, 0.0, 1.0])
 
+    def restore_by_column(self, outputs: Tensor) -> Tensor:
+        return self.restore(outputs.unflatten(0, (len(self.mean), -1)).transpose(1, 2))
+
 
 def _over_columns(values: Tensor, scores: Tensor) -> list[Gaussian]:
     columns = values.shape[-1]
@@ -145,20 +146,11 @@ def _over_columns(values: Tensor, scores: Tensor) -> list[Gaussian]:
 def _over_time(values: Tensor) -> list[Gaussian]:
     _, rows, periods = values.shape
     kernel = stationary_target(values)
-    strong = fit_gaussian(values, moments_of(kernel), lambda _: kernel, 20 * rows, 1)
-    medium = fit_gaussian(values, strong.moments, lambda _: kernel, 1.5 * periods, 3)
-    weak = fit_gaussian(values, medium.moments, lambda _: kernel, 0.25 * periods, 3)
-    return [
-        strong,
-        medium,
-        weak,
-        fit_gaussian(values, weak.moments, partial(factored_target, rows=rows), 4 * periods, 2),
-    ]
-
-
-def _covariance(moments: Tensor) -> Tensor:
-    covariance = moments[:, :-1, :-1] - moments[:, :-1, -1:] * moments[:, -1:, :-1]
-    return covariance + 1e-3 * torch.eye(covariance.shape[-1])
+    fit = partial(fit_gaussian, values, freedom=UNIT_FREEDOM)
+    strong = fit(moments_of(kernel), lambda _: kernel, 20 * rows, 1)
+    medium = fit(strong.moments, lambda _: kernel, 1.5 * periods, 3)
+    weak = fit(medium.moments, lambda _: kernel, 0.25 * periods, 3)
+    return [strong, medium, weak, fit(medium.moments, partial(factored_target, rows=rows), 8 * periods, 2)]
 
 
 def _squared_correlation(filled: Tensor) -> Tensor:

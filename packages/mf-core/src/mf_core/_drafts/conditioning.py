@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from .._tensors import invert, true_first
+
 
 @dataclass(frozen=True)
 class Conditional:
@@ -41,14 +43,13 @@ def moments_of(covariance: Tensor, mean: Tensor | None = None) -> Tensor:
 
 def gaps_of(precision: Tensor, missing: Tensor) -> Gaps:
     """Inverting only the missing block of the precision costs gaps³ a row, not columns³."""
-    longest = max(1, int(missing.sum(-1).max()))
-    columns = missing.byte().argsort(dim=-1, descending=True, stable=True)[..., :longest]
+    columns = true_first(missing)
     real = missing.gather(-1, columns)
     both = real[..., None] & real[..., None, :]
     pairs = columns[..., None] * missing.shape[-1] + columns[..., None, :]
     block = precision.flatten(1).gather(1, pairs.flatten(1)).view_as(pairs)
-    identity = torch.eye(longest, dtype=precision.dtype)
-    return Gaps(columns, torch.linalg.inv(torch.where(both, block, identity)) * both, pairs)
+    identity = torch.eye(columns.shape[-1], dtype=precision.dtype)
+    return Gaps(columns, invert(torch.where(both, block, identity)) * both, pairs)
 
 
 def _fill(rows: Tensor, precision: Tensor) -> tuple[Tensor, Gaps]:
@@ -58,14 +59,24 @@ def _fill(rows: Tensor, precision: Tensor) -> tuple[Tensor, Gaps]:
     return known.scatter_add(-1, gaps.columns, -shift), gaps
 
 
-def expected_scatter(values: Tensor, moments: Tensor) -> Tensor:
-    """The E step: the expected sum over rows of x xᵀ."""
-    filled, gaps = _fill(with_constant(values), torch.linalg.inv(moments))
-    scatter = (filled.mT @ filled).flatten(1)
-    return scatter.scatter_add(1, gaps.pairs.flatten(1), gaps.covariance.flatten(1)).view_as(moments)
+def expected_scatter(values: Tensor, moments: Tensor, freedom: float | None = None) -> tuple[Tensor, Tensor]:
+    """The E step: the expected sum over rows of x xᵀ, and each row's weight in it (batch, rows, 1).
+
+    Given the `freedom` of a Student-t, a noisy row counts for less. The weights average one.
+    """
+    precision = torch.linalg.inv(moments)
+    filled, gaps = _fill(with_constant(values), precision)
+    weights = torch.ones_like(filled[..., :1])
+    if freedom is not None:
+        count = (~values.isnan()).sum(-1, keepdim=True)
+        noise = ((filled @ precision * filled).sum(-1, keepdim=True) - 1).clamp(min=1e-9) / (count - 1).clamp(min=1)
+        weights = (freedom + count) / (freedom + count * noise / noise.mean(1, keepdim=True))
+        weights = weights / weights.mean(1, keepdim=True)
+    scatter = ((filled * weights).mT @ filled).flatten(1)
+    return scatter.scatter_add(1, gaps.pairs.flatten(1), gaps.covariance.flatten(1)).view_as(moments), weights
 
 
-def condition(values: Tensor, moments: Tensor, siblings: Tensor | None, share: float = 0.0) -> Conditional:
+def condition(values: Tensor, moments: Tensor, siblings: Tensor | None, share: Tensor | float = 0.0) -> Conditional:
     """Draft every cell of `values` (batch, rows, columns), in which NaN is missing.
 
     `siblings` (batch, columns, columns) marks the columns that are left out together.
@@ -90,7 +101,7 @@ def condition(values: Tensor, moments: Tensor, siblings: Tensor | None, share: f
     else:
         block = precision[:, None] - links.mT @ gains + update[..., None] * update[..., None, :]
         together = pad(siblings, (0, 1, 0, 1))[:, None] & ~missing[..., None] & ~missing[..., None, :]
-        inverse = torch.linalg.inv(torch.where(together, block, torch.eye(rows.shape[-1]).double()))
+        inverse = invert(torch.where(together, block, torch.eye(rows.shape[-1]).double()))
         variance = inverse.diagonal(0, -2, -1)
         error = (inverse * (score / kept)[..., None, :]).sum(-1)
 

@@ -14,20 +14,26 @@ Target = Callable[[Tensor], Tensor]  # a covariance estimate to the covariance i
 @dataclass(frozen=True)
 class Gaussian:
     moments: Tensor  # (batch, columns + 1, columns + 1)
-    share: float  # the weight of one context row in the moments
+    share: Tensor  # (batch, context rows, 1): the weight of each in the moments
+
+    @property
+    def covariance(self) -> Tensor:
+        return self.moments[:, :-1, :-1] - self.moments[:, :-1, -1:] * self.moments[:, -1:, :-1]
 
     def predict(self, values: Tensor, siblings: Tensor | None, own: bool) -> Conditional:
         return condition(values, self.moments, siblings, self.share if own else 0.0)
 
 
-def fit_gaussian(values: Tensor, start: Tensor, target: Target, strength: float, steps: int) -> Gaussian:
+def fit_gaussian(
+    values: Tensor, start: Tensor, target: Target, strength: float, steps: int, freedom: float | None = None
+) -> Gaussian:
     """EM from the moments `start`, with the target counting as `strength` rows."""
     rows, moments = values.shape[1], start
     for _ in range(steps):
-        scatter = expected_scatter(values, moments)
+        scatter, weights = expected_scatter(values, moments, freedom)
         prior = moments_of(target(scatter[:, :-1, :-1] / rows))
         moments = (scatter + strength * prior) / (rows + strength)
-    return Gaussian(moments, 1 / (rows + strength))
+    return Gaussian(moments, weights / (rows + strength))
 
 
 def pairwise_correlation(values: Tensor) -> Tensor:

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from .._tensors import blocks, inverse_diagonal, take_rows, true_first
+
 LENGTH = 2.0
 NOISE = (0.08, 0.06)  # of the first and second pass, relative to the kernel
 DOUBT = 0.4  # how much of a fill's variance counts as distance
-BLOCK = 1 << 20  # entries of the rows × rows matrices held at once
+PILOT_KEYS, PILOT_KEYS_A_COLUMN = 256, 20  # the first pass reads as many rows as the greater allows
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,11 @@ class Points:
     inputs: Tensor  # (targets, rows, columns)
     doubt: Tensor  # (targets, rows, columns): the variance of inputs that were filled in
 
-    def select(self, targets: slice, rows: Tensor | None = None) -> "Points":
-        parts = self.inputs[targets], self.doubt[targets]
-        if rows is None:
-            return Points(*parts)
-        return Points(*(part[torch.arange(len(rows))[:, None], rows] for part in parts))
+    def select(self, targets: slice) -> "Points":
+        return Points(self.inputs[targets], self.doubt[targets])
+
+    def take(self, rows: Tensor) -> "Points":
+        return Points(take_rows(self.inputs, rows), take_rows(self.doubt, rows))
 
     def embedded(self, relevance: Tensor) -> tuple[Tensor, Tensor]:
         """Coordinates, and squared norms that include the doubt."""
@@ -43,29 +45,29 @@ class Ridge:
     def predict(self, points: Points) -> Tensor:
         return _laplace(_distance(points.embedded(self.relevance), self.keys)) @ self.coefficients
 
+    def slopes(self, keys: Points) -> Tensor:
+        """The first output's squared slope along each input, summed over the keys: how much that input matters."""
+        distance = _distance(self.keys, self.keys)
+        pull = _laplace(distance.clone()).div_(distance).mul_(self.coefficients[:, None, :, 0])
+        pull.diagonal(0, -2, -1).zero_()
+        slopes = (pull @ keys.inputs - pull.sum(-1, keepdim=True) * keys.inputs) * self.relevance[:, None]
+        return (slopes.square() * (self.coefficients != 0).any(-1, keepdim=True)).sum(1)
 
-def blocks(targets: int, size: int) -> list[slice]:
-    step = max(1, BLOCK // size)
-    return [slice(start, start + step) for start in range(0, targets, step)]
 
-
-def fit_ridge(points: Points, outputs: Tensor, noise: Tensor, relevance: Tensor) -> tuple[Ridge, Tensor, Tensor]:
+def fit_ridge(points: Points, outputs: Tensor, noise: Tensor, relevance: Tensor) -> tuple[Ridge, Tensor]:
     """Regress `outputs` (targets, keys, outputs) on the keys; infinite `noise` marks padding.
 
-    Also returns the leave-one-out predictions, and the first output's mean squared slope along
-    each input, which says how much that input matters.
+    Also returns the leave-one-out predictions.
     """
     keys, real = points.embedded(relevance), noise.isfinite()
-    distance = _distance(keys, keys)
-    kernel = _laplace(distance).mul_(real[..., None]).mul_(real[:, None])
+    kernel = _laplace(_distance(keys, keys))
+    if not real.all():
+        kernel.mul_(real[..., None].float()).mul_(real[:, None].float())
     kernel.diagonal(0, -2, -1).copy_(1 + noise.nan_to_num(posinf=0.0))
-    inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel))
-    coefficients = inverse @ (outputs * real[..., None])
-    left_out = outputs - coefficients / inverse.diagonal(0, -2, -1)[..., None]
-    pull = kernel.div_(distance).mul_(coefficients[:, None, :, 0])
-    pull.diagonal(0, -2, -1).zero_()
-    slopes = (pull @ points.inputs - pull.sum(-1, keepdim=True) * points.inputs) * relevance[:, None]
-    return Ridge(relevance, keys, coefficients), left_out, slopes.square().sum(1)
+    root = torch.linalg.cholesky(kernel)
+    halfway = torch.linalg.solve_triangular(root, outputs * real[..., None], upper=False)
+    coefficients = torch.linalg.solve_triangular(root.mT, halfway, upper=True).contiguous()
+    return Ridge(relevance, keys, coefficients), outputs - coefficients / inverse_diagonal(root)[..., None]
 
 
 def _distance(queries: tuple[Tensor, Tensor], keys: tuple[Tensor, Tensor]) -> Tensor:
@@ -74,7 +76,8 @@ def _distance(queries: tuple[Tensor, Tensor], keys: tuple[Tensor, Tensor]) -> Te
 
 
 def _laplace(distance: Tensor) -> Tensor:
-    return (distance / -LENGTH).exp_()
+    """In place."""
+    return distance.mul_(-1 / LENGTH).exp_()
 
 
 @dataclass(frozen=True)
@@ -82,19 +85,18 @@ class Kernels:
     """Two passes for each block of columns; the first one's slopes weight the second's inputs."""
 
     ridges: list[tuple[slice, Ridge, Ridge]]
-    left_out: Tensor  # (targets, context rows, 2 × outputs), NaN where the cell is missing
+    context: Tensor  # (targets, context rows, 2 × outputs): the drafts of the context's own cells
 
     @property
     def relevance(self) -> Tensor:
         return torch.cat([second.relevance for _, _, second in self.ridges])
 
-    def predict(self, points: Points, own: bool) -> Tensor:
+    def predict(self, points: Points) -> Tensor:
         parts = [
             torch.cat([ridge.predict(points.select(targets)) for ridge in passes], -1)
             for targets, *passes in self.ridges
         ]
-        predicted = torch.cat(parts)
-        return torch.where(self.left_out.isnan(), predicted, self.left_out) if own else predicted
+        return torch.cat(parts)
 
 
 def normalised(relevance: Tensor) -> Tensor:
@@ -106,19 +108,27 @@ def fit_kernels(points: Points, outputs: Tensor, variance: Tensor, relevance: Te
     observed = ~outputs[..., 0].isnan()
     typical = (variance * observed).sum(1, keepdim=True) / observed.sum(1, keepdim=True).clamp(min=1)
     noise = ((1 + variance / typical.clamp(min=1e-6)) / 2).masked_fill(~observed, torch.inf)
-    left_out, ridges = torch.full_like(outputs, torch.nan).repeat(1, 1, 2), []
+    pilot_keys = max(PILOT_KEYS, PILOT_KEYS_A_COLUMN * relevance.shape[-1])
+    ridges, drafts = [], []
     for targets in blocks(len(outputs), outputs.shape[1] ** 2):
-        longest = max(1, int(observed[targets].sum(1).max()))
-        rows = observed[targets].byte().argsort(dim=1, descending=True, stable=True)[:, :longest]
-        index = torch.arange(len(rows))[:, None], rows
-        keys, known, key_noise = (
-            points.select(targets, rows),
-            outputs[targets][index].nan_to_num(),
-            noise[targets][index],
-        )
-        first, first_left_out, slopes = fit_ridge(keys, known, NOISE[0] * key_noise, relevance[targets])
-        learned = normalised(normalised(slopes**0.75) + 0.1 * relevance[targets])
-        second, second_left_out, _ = fit_ridge(keys, known, NOISE[1] * key_noise, learned)
-        left_out[targets][index] = torch.cat([first_left_out, second_left_out], -1)
+        rows, known = points.select(targets), outputs[targets].nan_to_num()
+        keys = true_first(observed[targets])
+        pilot = keys[:, :pilot_keys]
+        first, first_drafts = _fit_pass(rows, pilot, known, NOISE[0] * noise[targets], relevance[targets])
+        learned = normalised(normalised(first.slopes(rows.take(pilot)) ** 0.75) + 0.1 * relevance[targets])
+        second, second_drafts = _fit_pass(rows, keys, known, NOISE[1] * noise[targets], learned)
         ridges.append((targets, first, second))
-    return Kernels(ridges, left_out.masked_fill(~observed[..., None], torch.nan))
+        drafts.append(torch.cat([first_drafts, second_drafts], -1))
+    return Kernels(ridges, torch.cat(drafts))
+
+
+def _fit_pass(rows: Points, keys: Tensor, outputs: Tensor, noise: Tensor, relevance: Tensor) -> tuple[Ridge, Tensor]:
+    """A ridge on the rows at `keys`, and its draft of every row: a key is left out, and the rest are queries."""
+    noise = take_rows(noise, keys)
+    ridge, left_out = fit_ridge(rows.take(keys), take_rows(outputs, keys), noise, relevance)
+    targets, is_key = torch.arange(len(keys))[:, None], torch.zeros(outputs.shape[:2], dtype=torch.bool)
+    is_key[targets, keys] = noise.isfinite()
+    queries, drafts = true_first(~is_key), torch.empty_like(outputs)
+    drafts[targets, queries] = ridge.predict(rows.take(queries))
+    drafts[is_key] = left_out[noise.isfinite()]
+    return ridge, drafts

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from .._tensors import invert
 from .conditioning import Conditional, condition, moments_of
 from .gaussian import spikes_of
 
@@ -39,7 +40,7 @@ def pooled(weights: Tensor, matrices: Tensor) -> Tensor:
 
 def posterior(precision: Tensor, pull: Tensor) -> tuple[Tensor, Tensor]:
     """A Gaussian's mean and covariance from its natural parameters."""
-    covariance = torch.linalg.inv(precision)
+    covariance = invert(precision)
     return (covariance * pull[..., None, :]).sum(-1), covariance
 
 
@@ -58,21 +59,21 @@ def fit_low_rank(values: Tensor) -> LowRank:
     identity, count = torch.eye(rank + 1).double(), observed.sum(1)
     # The first score is a constant 1, whose loading is the column's mean.
     scores = pad(_initial_scores(known, rank), (1, 0), value=1.0)
-    score_moments = second_moment(scores, torch.zeros(()))
+    gram = pooled(observed.mT, second_moment(scores, torch.zeros(())))
     prior_mean, prior_covariance = known.new_zeros(batch, 1, rank + 1), (identity / 4).expand(batch, -1, -1)
     precision = known.new_full((batch, columns), 3.0)
-    for _ in range(SWEEPS):
+    for sweep in range(SWEEPS):
         prior = torch.linalg.inv(prior_covariance)
-        gram, cross = pooled(observed.mT, score_moments), known.mT @ scores
+        cross = known.mT @ scores
         loadings, doubt = posterior(
             gram * precision[..., None, None] + prior[:, None], cross * precision[..., None] + prior_mean @ prior
         )
         loading_moments = second_moment(loadings, doubt)
         misfit = known.square().sum(1) - 2 * (cross * loadings).sum(-1) + (gram * loading_moments).sum((-1, -2))
         typical = misfit.sum(1, keepdim=True) / count.sum(1, keepdim=True).clamp(min=1) + 1e-4
-        leverage = (
-            observed * precision[:, None] * (second_moment(scores, torch.zeros(())).flatten(2) @ doubt.flatten(2).mT)
-        )
+        if sweep == SWEEPS - 1:
+            squares = second_moment(scores, torch.zeros(())).flatten(2)
+            leverage = observed * precision[:, None] * (squares @ doubt.flatten(2).mT)
         precision = (count + NOISE_PRIOR) / (misfit + NOISE_PRIOR * typical)
 
         gram = pooled(observed * precision[:, None], loading_moments)
@@ -84,7 +85,7 @@ def fit_low_rank(values: Tensor) -> LowRank:
         # Whitening the scores, and turning the loadings to match, speeds convergence many times.
         root = torch.linalg.cholesky(score_moments.mean(1) + 1e-9 * identity)
         whiten = torch.linalg.inv(root)
-        scores, score_moments = scores @ whiten.mT, whiten[:, None] @ score_moments @ whiten[:, None].mT
+        scores, gram = scores @ whiten.mT, whiten[:, None] @ pooled(observed.mT, score_moments) @ whiten[:, None].mT
         loadings, doubt = loadings @ root, root[:, None].mT @ doubt @ root[:, None]
         prior_mean = loadings.sum(1, keepdim=True) / (columns + 1)
         centred = loadings - prior_mean

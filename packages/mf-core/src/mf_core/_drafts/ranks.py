@@ -15,7 +15,7 @@ class NormalScores:
 
     values: Tensor  # (batch, columns, rows), ascending, the largest repeated in place of gaps
     scores: Tensor  # the same shape; tied values share their middle score
-    quantiles: Tensor  # the same shape; tied values keep their own
+    count: Tensor  # (batch, columns, 1): of observed cells
 
     def forward(self, values: Tensor) -> Tensor:
         scores = _interpolate(values.nan_to_num().mT, self.values, self.scores).mT
@@ -24,7 +24,9 @@ class NormalScores:
     def expectation(self, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and variance, in the column's own units, of a normal law on the scores."""
         nodes = (mean[..., None] + variance.sqrt()[..., None] * _NODES).transpose(1, 2)
-        values = _interpolate(nodes.flatten(2), self.quantiles, self.values).view(nodes.shape).transpose(1, 2)
+        position = (torch.special.ndtr(nodes.flatten(2)) * self.count - 0.5).clamp(0, self.values.shape[-1] - 1)
+        below, above = (self.values.gather(-1, end.long()) for end in (position, position.ceil()))
+        values = below.lerp(above, position.frac()).view(nodes.shape).transpose(1, 2)
         weights = _WEIGHTS / _WEIGHTS.sum()
         centre = values @ weights
         return centre, (values - centre[..., None]).square() @ weights + 1e-3
@@ -36,11 +38,7 @@ def fit_normal_scores(values: Tensor) -> NormalScores:
     ordered = values.mT.sort(-1).values.gather(-1, position).nan_to_num().contiguous()
     below = torch.searchsorted(ordered, ordered)
     through = torch.searchsorted(ordered, ordered, right=True).minimum(count)
-    return NormalScores(
-        values=ordered,
-        scores=torch.special.ndtri((below + through) / 2 / count),
-        quantiles=torch.special.ndtri((position + 0.5) / count),
-    )
+    return NormalScores(ordered, torch.special.ndtri((below + through) / 2 / count), count)
 
 
 def _interpolate(points: Tensor, knots: Tensor, heights: Tensor) -> Tensor:

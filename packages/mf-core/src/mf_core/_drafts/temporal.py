@@ -4,15 +4,15 @@ The level's variance is so large that no draft depends on a constant added to a 
 Likelihoods are therefore taken over first differences.
 """
 
+import math
 from functools import lru_cache
 
 import torch
 from torch import Tensor
-
-from .gaussian import spikes_of
+from torch.nn.functional import pad
 
 LEVEL_VARIANCE = 1e3
-FACTORS = 4
+FACTORS = 5
 
 
 @lru_cache(maxsize=4)
@@ -38,27 +38,43 @@ def stationary_target(values: Tensor) -> Tensor:
     innovations = values.nan_to_num().double()[:, None] @ whiten.mT  # (batch, kernels, rows, periods - 1)
     size = ((innovations**2 * run[:, None]).sum((2, 3)) + 0.01) / (count + 0.01)
     cost = count * size.log() + run.sum(1) @ log_variance.T
-    return _average(cost, kernels * size[..., None, None]) + LEVEL_VARIANCE
+    return _average(cost[..., None], kernels, size[..., None]) + LEVEL_VARIANCE
 
 
 def factored_target(covariance: Tensor, rows: int) -> Tensor:
-    """A few free factors over the kernel that best explains what they leave."""
+    """Free factors over the kernel that best explains what they leave."""
     periods = covariance.shape[-1]
     kernels, whiten, log_variance = _candidates(periods)
-    rank = min(FACTORS, (periods - 1) // 3, rows // 4)
-    white = whiten @ covariance[:, None] @ whiten.mT
-    strengths = torch.linalg.eigvalsh(white).clamp(min=1e-9)
-    bulk, leading = strengths.split([periods - 1 - rank, rank], -1)
-    size = bulk.mean(-1).nan_to_num() + 1e-6
-    cost = log_variance.sum(-1) + bulk.shape[-1] * size.log() + leading.log().sum(-1)
-    kernel = _average(rows * cost, kernels * (size * rows / (rows - rank))[..., None, None]) + LEVEL_VARIANCE
+    ranks, aspect = torch.arange(min(FACTORS, (periods - 1) // 3, rows // 4) + 1), periods / rows
+    strengths = torch.linalg.eigvalsh(whiten @ covariance[:, None] @ whiten.mT).clamp(min=1e-9).flip(-1)
+    leading = pad(strengths.log().cumsum(-1), (1, 0))[..., ranks]  # (batch, kernels, ranks)
+    size = pad(strengths, (0, 1)).flip(-1).cumsum(-1).flip(-1)[..., ranks] / (periods - 1 - ranks).clamp(min=1) + 1e-6
+    # A factor must gain more likelihood than the greatest eigenvalue of pure noise would.
+    edge = (1 + aspect**0.5) ** 2
+    toll = (edge - 1 - math.log(edge)) * ranks
+    cost = log_variance.sum(-1, keepdim=True) + (periods - 1 - ranks) * size.log() + leading + toll
+    kernel = _average(rows * cost, kernels, size * rows / (rows - ranks)) + LEVEL_VARIANCE
     root = torch.linalg.cholesky(kernel)
     inverse = torch.linalg.inv(root)
-    # Noise alone lifts sample eigenvalues by about this much.
-    floor = torch.tensor(1 + periods / rows)
-    return kernel + root @ spikes_of(inverse @ covariance @ inverse.mT, rank, floor) @ root.mT
+    strengths, directions = torch.linalg.eigh(inverse @ covariance @ inverse.mT)
+    factors = root @ directions
+    return kernel + factors * _trusted_strength(strengths, aspect)[:, None] @ factors.mT
 
 
-def _average(cost: Tensor, kernels: Tensor) -> Tensor:
-    """A tempered posterior mean; unlike the best kernel alone, it is continuous in the data."""
-    return ((-cost / 8).softmax(-1)[..., None, None] * kernels).sum(1)
+def _trusted_strength(eigenvalues: Tensor, aspect: float) -> Tensor:
+    """What a sample eigenvalue over unit noise is worth along its own, imperfect, direction.
+
+    This is the Frobenius shrinker of Donoho, Gavish and Johnstone (2018), less the noise.
+    """
+    excess = (eigenvalues - 1 - aspect).clamp(min=2 * aspect**0.5)
+    spike = (excess + (excess**2 - 4 * aspect).clamp(min=0).sqrt()) / 2
+    return (spike**2 - aspect).clamp(min=0) / (spike + aspect)
+
+
+def _average(cost: Tensor, kernels: Tensor, sizes: Tensor) -> Tensor:
+    """A tempered posterior mean; unlike the best kernel alone, it is continuous in the data.
+
+    `cost` and `sizes` are (batch, kernels, variants).
+    """
+    belief = (-cost / 8).flatten(1).softmax(-1).view_as(cost)
+    return torch.tensordot((belief * sizes).sum(-1), kernels, 1)

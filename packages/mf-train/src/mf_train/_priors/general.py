@@ -80,15 +80,15 @@ class Family:
 
 
 FAMILIES = {
-    "table": Family(_table, 0.43, (35, 300), (3, 36), 0.2),
-    "long table": Family(_table, 0.08, (300, 1000), (3, 14), 0.1),
+    "table": Family(_table, 0.37, (35, 300), (3, 36), 0.2),
+    "long table": Family(_table, 0.07, (300, 1000), (3, 14), 0.1),
     "wide table": Family(_table, 0.015, (40, 200), (36, 80), 0.1),
     "tiny table": Family(_table, 0.03, (4, 35), (1, 14), 0.2),
-    "noise": Family(_noise, 0.035, (6, 120), (2, 24), 0.2),
-    "matrix": Family(_matrix, 0.04, (12, 120), (5, 50), 0.2),
-    "panel": Family(_panel, 0.22, (10, 70), (8, 60), 0.03),
+    "noise": Family(_noise, 0.03, (6, 120), (2, 24), 0.2),
+    "matrix": Family(_matrix, 0.035, (12, 120), (5, 50), 0.2),
+    "panel": Family(_panel, 0.31, (10, 70), (8, 60), 0.03),
     "short panel": Family(_panel, 0.02, (5, 300), (4, 10), 0.03),
-    "leaderboard": Family(_leaderboard, 0.13, (36, 200), (10, 64), 0.9),
+    "leaderboard": Family(_leaderboard, 0.12, (36, 200), (10, 64), 0.9),
 }
 
 

@@ -1,0 +1,49 @@
+"""Work on batches of matrices in the ways that a CPU does fastest."""
+
+import torch
+from torch import Tensor
+
+BLOCK = 1 << 19  # entries of the rows × rows matrices held at once, so that they stay in the cache
+SWEPT_SIZE, SWEPT_COUNT = 12, 256  # with this many matrices up to this size, LAPACK's cost per call dominates
+
+
+def blocks(count: int, size: int) -> list[slice]:
+    """Split `count` items, each of `size` entries."""
+    step = max(1, BLOCK // size)
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def true_first(mask: Tensor) -> Tensor:
+    """The positions of the true entries along the last axis, padded with false ones to the longest list."""
+    longest = max(1, int(mask.sum(-1).max()))
+    return mask.byte().argsort(dim=-1, descending=True, stable=True)[..., :longest]
+
+
+def take_rows(matrices: Tensor, rows: Tensor) -> Tensor:
+    """From each of `matrices` (batch, rows, …), its own `rows` (batch, chosen)."""
+    first = torch.arange(len(rows))[:, None] * matrices.shape[1]
+    return matrices.flatten(0, 1).index_select(0, (first + rows).flatten()).unflatten(0, rows.shape)
+
+
+def invert(matrices: Tensor) -> Tensor:
+    """Of positive definite matrices. Many small ones are swept (Goodnight, 1979) side by side."""
+    size = matrices.shape[-1]
+    if size > SWEPT_SIZE or matrices.shape[:-2].numel() < SWEPT_COUNT:
+        return torch.linalg.inv(matrices)
+    swept = matrices.flatten(0, -3).permute(1, 2, 0).clone(memory_format=torch.contiguous_format)
+    for pivot in range(size):
+        row = swept[pivot].clone()
+        scaled = row / row[pivot]
+        swept.addcmul_(row[:, None], scaled, value=-1)
+        scaled[pivot] = -1 / row[pivot]
+        swept[pivot] = swept[:, pivot] = scaled
+    return swept.neg_().permute(2, 0, 1).contiguous().view(matrices.shape)
+
+
+def inverse_diagonal(root: Tensor, step: int = 192) -> Tensor:
+    """The diagonal of a matrix's inverse, from its lower Cholesky factor. Solving in strips skips the zeros."""
+    size, strips = root.shape[-1], []
+    for start in range(0, size, step):
+        units = torch.eye(min(step, size - start), size - start, dtype=root.dtype).T
+        strips.append(torch.linalg.solve_triangular(root[..., start:, start:], units, upper=False).square_().sum(-2))
+    return torch.cat(strips, -1)
