@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from measuring import timed
 from scipy.stats import gmean
-from speed import fill_by_peer, synthetic
+from speed import fill_by_chained_trees, synthetic
 
 from mf_causal import _designs, compare, estimate_att, from_long, placebo_study
 from mf_causal._panel import make_panel
@@ -77,7 +77,7 @@ def published(folder: Path, draws: int) -> None:
 def speed(folder: Path, draws: int) -> None:
     panel, treated = read(folder, "prop99")
     jobs = {
-        "forest imputer, 1024 × 10": lambda: fill_by_peer("forest", synthetic(1024, 10)[1]),
+        "forest imputer, 1024 × 10": lambda: fill_by_chained_trees(synthetic(1024, 10)[1]),
         "Proposition 99 with its interval": lambda: estimate_att(panel, treated).ci,
         "the same, drafts alone": lambda: estimate_att(panel, treated, model="draft").ci,
     }

@@ -6,6 +6,7 @@ python benchmarks/speed.py scale                           # long and wide table
 """
 
 import argparse
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from measuring import timed, with_peak_memory
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer
+from sklearn.preprocessing import StandardScaler
 
 import mf_core
 from mf_core._models import Model, ModelSpec
@@ -36,22 +42,34 @@ def fill_by_peer(name: str, table: np.ndarray) -> np.ndarray:
     return _baselines.BASELINES[name](_adapter.load(pd.DataFrame(table), {}), 0).values
 
 
+def fill_by_chained_trees(table: np.ndarray) -> np.ndarray:
+    """The forest imputer as a user of scikit-learn builds it."""
+    scaler, trees = StandardScaler(), ExtraTreesRegressor(50, max_features=0.5, min_samples_leaf=2, random_state=0)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        filled = IterativeImputer(trees, max_iter=4, random_state=0).fit_transform(scaler.fit_transform(table))
+    return scaler.inverse_transform(filled)
+
+
 def sweep(paper: bool, plot: Path | None) -> None:
     methods: dict[str, Callable[[np.ndarray], np.ndarray]] = {
         **{name: partial(fill, name) for name in ("compact", "impute", "draft")},
-        **{name: partial(fill_by_peer, name) for name in ("forest", "iterative", "knn", "softimpute")},
+        "forest": fill_by_chained_trees,
+        **{name: partial(fill_by_peer, name) for name in ("iterative", "knn", "softimpute")},
     }
     if paper:  # Its weights are random, which does not change its speed.
         network = mf_core.Network(mf_core.NetworkConfig.paper()).eval()
         methods["paper network"] = partial(fill, Model({"impute": PlainExpert(network)}))
-    times = {}
-    for name, method in methods.items():
+    for method in methods.values():
         method(synthetic(16, 10)[1])
-        repeats = 1 if name == "paper network" else 3
-        times[name] = {
-            rows: timed(partial(method, synthetic(rows, 10)[1]), repeats)[0] for rows in 2 ** np.arange(4, 11)
-        }
-    table = pd.DataFrame(times).rename_axis("rows")
+    runs = []
+    for rows in 2 ** np.arange(4, 11):
+        # The methods take turns, so that a change in the machine's speed falls on all of them.
+        for turn in range(5 if rows == 1024 else 1):
+            for name, method in methods.items():
+                if turn == 0 or name != "paper network":
+                    runs.append((rows, name, timed(partial(method, synthetic(rows, 10)[1]))[0]))
+    table = pd.DataFrame(runs, columns=["rows", "method", "seconds"])
+    table = table.pivot_table("seconds", "rows", "method", "median", sort=False)
     print("Seconds to fill rows × 10 with 30% missing\n", table.round(3).to_string(), sep="")
     last = table.iloc[-1]
     for ours, peer in (("compact", "forest"), ("impute", "forest"), ("impute", "paper network")):
@@ -61,6 +79,7 @@ def sweep(paper: bool, plot: Path | None) -> None:
         axes = table.plot(loglog=True, marker="o", ylabel="seconds", title="Filling rows × 10, 30% missing")
         axes.set_xticks(table.index, table.index)
         axes.minorticks_off()
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
         axes.figure.savefig(plot, dpi=90, bbox_inches="tight")
 
 

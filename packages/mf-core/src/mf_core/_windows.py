@@ -10,6 +10,7 @@ from scipy.stats import rankdata
 from ._grid import Floats, Indices
 
 CONTEXT_ROWS = 2048
+LONG_ROWS, MOST_GROWTH = 1 << 16, 1.5  # a longer table can afford a context that grows with it, up to this factor
 CONTEXT_CELLS = 1 << 17
 WINDOW_COLUMNS = 128
 CHUNK_CELLS = 1 << 14  # query cells handled at a time
@@ -37,7 +38,8 @@ def choose_context(standard: Floats, seed: int) -> Indices:
     observed = ~np.isnan(standard)
     order = np.argsort(row_hashes(standard, seed), kind="stable")
     order = order[observed[order].any(1)]
-    limit = min(CONTEXT_ROWS, CONTEXT_CELLS // standard.shape[1])
+    growth = np.clip(len(order) / LONG_ROWS, 1, MOST_GROWTH)
+    limit = min(int(growth * CONTEXT_ROWS), CONTEXT_CELLS // standard.shape[1])
     if len(order) <= limit:
         return order
     # A rarely observed column would otherwise be all but absent from the sample.
