@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from mf_core._drafts import Drafter
-from mf_core._drafts.conditioning import condition, expected_scatter, inputs_without, moments_of
+from mf_core._drafts.conditioning import Rows, condition, expected_scatter, inputs_without, moments_of
 from mf_core._drafts.density import FREEDOM, Density
 from mf_core._drafts.gaussian import fit_gaussian
 from mf_core._drafts.kernel import LENGTH, Points, fit_kernels, fit_ridge
@@ -46,7 +46,7 @@ def others(row, groups, column):
 @pytest.mark.parametrize("groups", GROUPS)
 def test_each_cell_is_conditioned_on_the_rest_of_its_row(groups):
     values, covariance = sample()
-    draft = condition(batch(values), moments_of(batch(covariance)), siblings(groups))
+    draft = condition(Rows(batch(values)), moments_of(batch(covariance)), siblings(groups))
     for (r, c), _ in np.ndenumerate(values):
         expected = regress(covariance, c, others(values[r], groups, c), values[r])
         assert (draft.mean[0, r, c], draft.variance[0, r, c]) == pytest.approx(expected, abs=1e-5)
@@ -56,7 +56,7 @@ def test_each_cell_is_conditioned_on_the_rest_of_its_row(groups):
 def test_a_context_row_is_taken_out_of_the_moments(groups):
     rows = np.c_[sample(rate=0)[0], np.ones(12)]
     moments = (rows.T @ rows + 3 * np.eye(6)) / 15
-    draft = condition(batch(rows[:, :5]), batch(moments), siblings(groups), share=1 / 15)
+    draft = condition(Rows(batch(rows[:, :5])), batch(moments), siblings(groups), share=1 / 15)
     for (r, c), _ in np.ndenumerate(rows[:, :5]):
         without = moments - np.outer(rows[r], rows[r]) / 15
         expected = regress(without, c, [*others(rows[r, :5], groups, c), 5], rows[r])
@@ -67,7 +67,7 @@ def test_em_recovers_a_covariance_from_rows_with_gaps():
     values, covariance = sample(rows=8000)
     moments = torch.eye(6).double()[None]
     for _ in range(15):
-        moments = expected_scatter(batch(values), moments)[0] / len(values)
+        moments = expected_scatter(Rows(batch(values)), moments)[0] / len(values)
     np.testing.assert_allclose(moments[0, :5, :5], covariance, atol=0.08)
 
 
@@ -75,10 +75,10 @@ def test_em_recovers_a_covariance_from_rows_with_gaps():
 def test_a_regressions_inputs_hold_nothing_of_its_target(groups):
     values, covariance = sample()
     values, moments = batch(values).float(), moments_of(batch(covariance))
-    inputs = inputs_without(values, condition(values, moments, siblings(groups)), siblings(groups))
+    inputs = inputs_without(values, condition(Rows(values), moments, siblings(groups)), siblings(groups))
     for column in range(5):
         blinded = values.masked_fill(batch(groups == groups[column]), torch.nan)
-        expected = torch.where(blinded.isnan(), condition(blinded, moments, None).mean, blinded)
+        expected = torch.where(blinded.isnan(), condition(Rows(blinded), moments, None).mean, blinded)
         read = ~values[0, :, column, None].isnan() & torch.tensor(groups != groups[column])
         np.testing.assert_allclose(inputs[0, column][read], expected[0][read], atol=1e-5)
 
@@ -140,7 +140,8 @@ def test_noisy_units_count_for_less():
     values[:20] = 10 * np.random.default_rng(0).standard_normal((20, 5))
     identity = torch.eye(5).double()[None]
     plain, robust = (
-        fit_gaussian(batch(values), moments_of(identity), lambda _: identity, 1, 8, freedom) for freedom in (None, 8)
+        fit_gaussian(Rows(batch(values)), moments_of(identity), lambda _: identity, 1, 8, freedom)
+        for freedom in (None, 8)
     )
 
     def miss(gaussian):

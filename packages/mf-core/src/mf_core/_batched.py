@@ -111,7 +111,7 @@ def _standardise(job: _Job, seed: int) -> _Standardised | None:
     return _Standardised(scaling, order, standard[order])
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def _predict(
     network: Network | None, members: list[_Standardised], context_rows: int, ordered: bool, device: torch.device
 ) -> Floats:

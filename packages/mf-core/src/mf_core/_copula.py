@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ._drafts.conditioning import gaps_of
+from ._drafts.conditioning import Gaps
 from ._grid import Indices, Mask
 from ._windows import chunks
 
@@ -20,8 +20,8 @@ def correlate_gaps(windows: list[tuple[Indices, Tensor]], missing: Mask, negated
         precision = torch.linalg.inv(moments)
         for rows in chunks(np.flatnonzero(missing[:, columns].any(1)), len(columns)):
             block = slice(None), torch.from_numpy(rows[:, None]), torch.from_numpy(columns)
-            gaps = gaps_of(precision, pad(torch.from_numpy(missing[np.ix_(rows, columns)]), (0, 1))[None])
-            covariance = gaps.covariance[0]
+            gaps = Gaps(pad(torch.from_numpy(missing[np.ix_(rows, columns)]), (0, 1))[None])
+            covariance = gaps.covariance(precision)[0]
             variance = covariance.diagonal(0, -2, -1)
             root = torch.linalg.cholesky(covariance + ((variance == 0) + 1e-9 * variance).diag_embed())
             root /= root.norm(dim=-1, keepdim=True)

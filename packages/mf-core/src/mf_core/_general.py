@@ -78,7 +78,7 @@ class FittedGeneral:
 class _Window:
     """The drafts and the network's keys, fitted on one standardised context."""
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def __init__(self, context: Floats, groups: Indices, ordered: bool, network: Network | None) -> None:
         self.network, self.ordered = network, ordered
         self.known = {key: row for row, key in enumerate(row_keys(context))}
@@ -92,7 +92,7 @@ class _Window:
             keys = self.cells.select(np.s_[:, :KEY_ROWS]).to(network.borders.device)
             self.hidden, self.memory = network.encode(keys, ordered)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def predict(self, standard: Floats, wanted: Mask) -> list[tuple[Indices, Bars]]:
         """Bars for chunks of the rows.
 

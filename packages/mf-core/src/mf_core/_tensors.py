@@ -6,10 +6,14 @@ from torch import Tensor
 BLOCK = 1 << 19  # entries of the rows × rows matrices held at once, so that they stay in the cache
 SWEPT_SIZE, SWEPT_COUNT = 12, 256  # with this many matrices up to this size, LAPACK's cost per call dominates
 
+# glibc keeps freed memory up to twice the largest block that it has unmapped. Without this one, it hands the
+# temporaries back to the system again and again, and the page faults take a tenth of the time.
+torch.empty(30 << 20, dtype=torch.uint8)
+
 
 def blocks(count: int, size: int) -> list[slice]:
     """Split `count` items, each of `size` entries."""
-    step = max(1, BLOCK // size)
+    step = max(1, BLOCK // max(1, size))
     return [slice(start, start + step) for start in range(0, count, step)]
 
 
@@ -31,16 +35,17 @@ def invert(matrices: Tensor) -> Tensor:
     if size > SWEPT_SIZE or matrices.shape[:-2].numel() < SWEPT_COUNT:
         return torch.linalg.inv(matrices)
     swept = matrices.flatten(0, -3).permute(1, 2, 0).clone(memory_format=torch.contiguous_format)
-    for pivot in range(size):
-        row = swept[pivot].clone()
-        scaled = row / row[pivot]
-        swept.addcmul_(row[:, None], scaled, value=-1)
-        scaled[pivot] = -1 / row[pivot]
-        swept[pivot] = swept[:, pivot] = scaled
+    for row, column, pivot in zip(swept, swept.unbind(1), swept.diagonal().T, strict=True):
+        reciprocal = pivot.reciprocal()
+        scaled = row * reciprocal
+        swept.addcmul_(row[:, None].clone(), scaled, value=-1)
+        row.copy_(scaled)
+        column.copy_(scaled)
+        torch.neg(reciprocal, out=pivot)
     return swept.neg_().permute(2, 0, 1).contiguous().view(matrices.shape)
 
 
-def inverse_diagonal(root: Tensor, step: int = 192) -> Tensor:
+def inverse_diagonal(root: Tensor, step: int = 256) -> Tensor:
     """The diagonal of a matrix's inverse, from its lower Cholesky factor. Solving in strips skips the zeros."""
     size, strips = root.shape[-1], []
     for start in range(0, size, step):

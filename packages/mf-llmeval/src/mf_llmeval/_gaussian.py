@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from mf_core._drafts.conditioning import Rows
 from mf_core._drafts.gaussian import fit_gaussian
 from mf_core._drafts.lowrank import fit_low_rank
 from mf_core._grid import Floats
@@ -44,7 +45,7 @@ def task_correlation(scores: pd.DataFrame) -> Floats:
     moments = fit_low_rank(values).moments
     if values.shape[1] * int(values.isnan().sum(-1).max()) ** 2 <= EM_CELLS:
         target = torch.from_numpy(_from_moments(moments).covariance)[None]
-        moments = fit_gaussian(values, moments, lambda _: target, strength=len(mean) / 2, steps=4).moments
+        moments = fit_gaussian(Rows(values), moments, lambda _: target, strength=len(mean) / 2, steps=4).moments
     covariance = _from_moments(moments).covariance
     spread = np.sqrt(covariance.diagonal())
     return covariance / np.outer(spread, spread)

@@ -13,7 +13,7 @@ from pandas.api.types import is_list_like
 from mf_core import InputError, InputWarning
 from mf_core._grid import Floats
 
-from ._columns import KINDS, Column, Passed
+from ._columns import KINDS, Column, Numbers, Passed
 from ._inference import bounded, infer_column
 
 
@@ -69,16 +69,28 @@ class Schema:
 
     def read(self, frame: pd.DataFrame) -> Floats:
         """The code of every cell: (rows, columns)."""
+        if self._floats(frame) and not np.isinf(codes := frame.to_numpy(copy=True)).any():
+            return codes
         parts = zip(self.columns, frame.items(), self.markers, strict=True)
         return np.column_stack([column.read(_unmarked(cells, markers)) for column, (_, cells), markers in parts])
 
     def write(self, frame: pd.DataFrame, given: Floats, filled: Floats) -> pd.DataFrame:
         """A copy of `frame`, whose codes are `given`, with each gap that has a code in `filled` set to it."""
         result, changed = frame.copy(), np.isnan(given) & ~np.isnan(filled)
+        if floats := self._floats(frame):
+            low, high = np.array([(column.low, column.high) for column in floats]).T
+            result.iloc[:, :] = np.where(changed, filled.clip(low, high), frame.to_numpy())
+            return result
         for index in np.flatnonzero(changed.any(0)):
             gaps = changed[:, index]
             result.isetitem(index, self.columns[index].write(frame.iloc[:, index], gaps, filled[gaps, index]))
         return result
+
+    def _floats(self, frame: pd.DataFrame) -> list[Numbers]:
+        """The columns if every cell is its own code, which spares pandas' cost for each column; else none."""
+        numbers = [column for column in self.columns if isinstance(column, Numbers)]
+        plain = len(numbers) == len(self.columns) and not any(self.markers) and set(frame.dtypes) == {np.dtype(float)}
+        return numbers if plain else []
 
     def state(self) -> dict[str, Any]:
         kinds = {kind: name for name, kind in KINDS.items()}

@@ -10,7 +10,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from .conditioning import Conditional, inputs_without, moments_of
+from .conditioning import Conditional, Rows, inputs_without, moments_of
 from .density import fit_density
 from .gaussian import Gaussian, factor_target, fit_gaussian, pairwise_correlation
 from .kernel import Points, fit_kernels, normalised
@@ -51,10 +51,11 @@ class Drafter:
         self.ordered = ordered
         self.siblings = together if int(together.sum()) > groups.numel() else None
         self.ranks = None if ordered else fit_normal_scores(values)
-        self.gaussians = _over_time(values) if self.ranks is None else _over_columns(values, self.ranks.forward(values))
+        rows, inputs = self._read(values)
+        self.gaussians = _over_time(rows) if ordered else _over_columns(rows, inputs)
         self.low_rank = fit_low_rank(values)
 
-        linear = self._linear(values, own=True)
+        linear = self._linear(rows, inputs, own=True)
         filled = torch.where(linear.inputs.isnan(), linear.on_inputs.mean, linear.inputs)
         relevance = normalised((_squared_correlation(filled) + 0.08) * ~together)
         outputs = torch.stack([values, values - linear.mean], -1)
@@ -77,17 +78,22 @@ class Drafter:
 
     def predict(self, values: Tensor) -> Drafts:
         """Draft rows that are not in the context."""
-        linear = self._linear(values, own=False)
+        linear = self._linear(*self._read(values), own=False)
         return self._finish(values, linear, linear.restore_by_column(self.kernels.predict(linear.points)), own=False)
 
-    def _linear(self, values: Tensor, own: bool) -> "_Linear":
-        inputs = values if self.ranks is None else self.ranks.forward(values)
+    def _read(self, values: Tensor) -> tuple[Rows, Rows]:
+        """The rows as they are, and as the last Gaussian and the local drafts see them."""
+        rows = Rows(values)
+        return rows, rows if self.ranks is None else Rows(self.ranks.forward(values), rows.gaps)
+
+    def _linear(self, rows: Rows, ranked: Rows, own: bool) -> "_Linear":
+        inputs = ranked.values
         moments = []
         models: list[Gaussian | LowRank] = [*self.gaussians[:-1], self.low_rank]
         for model in models:
-            draft = model.predict(values, self.siblings, own)
+            draft = model.predict(rows, self.siblings, own)
             moments.append((draft.mean, draft.variance))
-        on_inputs = self.gaussians[-1].predict(inputs, self.siblings, own)
+        on_inputs = self.gaussians[-1].predict(ranked, self.siblings, own)
         last = on_inputs.mean, on_inputs.variance
         moments.insert(-1, last if self.ranks is None else self.ranks.expectation(*last))
         means = torch.stack([mean for mean, _ in moments], -1).clamp(-40, 40)
@@ -95,7 +101,7 @@ class Drafter:
         doubt = on_inputs.variance.clamp(max=4) * inputs.isnan()
         points = Points(
             inputs_without(inputs, on_inputs, self.siblings).flatten(0, 1).clamp(-8, 8),
-            doubt.repeat_interleave(values.shape[-1], 0),
+            doubt.repeat_interleave(inputs.shape[-1], 0),
         )
         mix = torch.tensor(_LINEAR_MIX[self.ordered])
         return _Linear(means, spreads, means @ mix, spreads @ mix, inputs, on_inputs, doubt, points)
@@ -134,19 +140,19 @@ class _Linear:
         return self.restore(outputs.unflatten(0, (len(self.mean), -1)).transpose(1, 2))
 
 
-def _over_columns(values: Tensor, scores: Tensor) -> list[Gaussian]:
-    columns = values.shape[-1]
+def _over_columns(rows: Rows, scores: Rows) -> list[Gaussian]:
+    columns = rows.values.shape[-1]
     coarse, fine = partial(factor_target, rank=2), partial(factor_target, rank=6, ridge=0.1)
-    strong = fit_gaussian(values, moments_of(coarse(pairwise_correlation(values))), coarse, 2 * columns, 3)
-    medium = fit_gaussian(values, strong.moments, fine, 0.5 * columns, 3)
-    weak = fit_gaussian(values, medium.moments, fine, 0.08 * columns, 6)
+    strong = fit_gaussian(rows, moments_of(coarse(pairwise_correlation(rows.values))), coarse, 2 * columns, 3)
+    medium = fit_gaussian(rows, strong.moments, fine, 0.5 * columns, 3)
+    weak = fit_gaussian(rows, medium.moments, fine, 0.08 * columns, 6)
     return [strong, medium, weak, fit_gaussian(scores, medium.moments, fine, 0.4 * columns, 4)]
 
 
-def _over_time(values: Tensor) -> list[Gaussian]:
-    _, rows, periods = values.shape
-    kernel = stationary_target(values)
-    fit = partial(fit_gaussian, values, freedom=UNIT_FREEDOM)
+def _over_time(units: Rows) -> list[Gaussian]:
+    _, rows, periods = units.values.shape
+    kernel = stationary_target(units.values)
+    fit = partial(fit_gaussian, units, freedom=UNIT_FREEDOM)
     strong = fit(moments_of(kernel), lambda _: kernel, 20 * rows, 1)
     medium = fit(strong.moments, lambda _: kernel, 1.5 * periods, 3)
     weak = fit(medium.moments, lambda _: kernel, 0.25 * periods, 3)

@@ -22,15 +22,6 @@ class Conditional:
     slopes: Tensor  # (batch, rows, columns, columns): how observed cell j moves the fill of gap k
 
 
-@dataclass(frozen=True)
-class Gaps:
-    """The joint law of each row's missing cells, padded with zeros to the longest list."""
-
-    columns: Tensor  # (batch, rows, gaps)
-    covariance: Tensor  # (batch, rows, gaps, gaps)
-    pairs: Tensor  # (batch, rows, gaps, gaps): positions in a flattened columns × columns matrix
-
-
 def with_constant(values: Tensor) -> Tensor:
     return pad(values.double(), (0, 1), value=1.0)
 
@@ -41,53 +32,71 @@ def moments_of(covariance: Tensor, mean: Tensor | None = None) -> Tensor:
     return pad(covariance, (0, 1, 0, 1)) + centre[..., None] * centre[..., None, :]
 
 
-def gaps_of(precision: Tensor, missing: Tensor) -> Gaps:
-    """Inverting only the missing block of the precision costs gaps³ a row, not columns³."""
-    columns = true_first(missing)
-    real = missing.gather(-1, columns)
-    both = real[..., None] & real[..., None, :]
-    pairs = columns[..., None] * missing.shape[-1] + columns[..., None, :]
-    block = precision.flatten(1).gather(1, pairs.flatten(1)).view_as(pairs)
-    identity = torch.eye(columns.shape[-1], dtype=precision.dtype)
-    return Gaps(columns, invert(torch.where(both, block, identity)) * both, pairs)
+class Gaps:
+    """Where each row's missing cells are, padded to the longest list."""
+
+    def __init__(self, missing: Tensor) -> None:
+        self.columns, width = true_first(missing), missing.shape[-1]  # (batch, rows, gaps)
+        real = missing.gather(-1, self.columns)
+        self._both = real[..., None] & real[..., None, :]
+        # Positions in a flattened columns × columns matrix. The padding reads a 0 or a 1 from past its end.
+        pairs = self.columns[..., None] * width + self.columns[..., None, :]
+        self._pairs = torch.where(self._both, pairs, width**2 + torch.eye(real.shape[-1], dtype=torch.long)).flatten(1)
+
+    def covariance(self, precision: Tensor) -> Tensor:
+        """(batch, rows, gaps, gaps), zero at padding. Inverting this block alone costs gaps³ a row, not columns³."""
+        block = pad(pad(precision.flatten(1), (0, 1)), (0, 1), value=1.0).gather(1, self._pairs)
+        covariance = invert(block.view(self._both.shape))
+        covariance.diagonal(0, -2, -1).mul_(self._both.diagonal(0, -2, -1))
+        return covariance
+
+    def add_up(self, covariance: Tensor, matrix: Tensor) -> Tensor:
+        """`matrix` (batch, columns, columns) plus every row's `covariance`."""
+        total = pad(matrix.flatten(1), (0, 2)).scatter_add_(1, self._pairs, covariance.flatten(1))
+        return total[:, :-2].view_as(matrix)
 
 
-def _fill(rows: Tensor, precision: Tensor) -> tuple[Tensor, Gaps]:
-    gaps, known = gaps_of(precision, rows.isnan()), rows.nan_to_num()
-    pull = (known @ precision).gather(-1, gaps.columns)
-    shift = (gaps.covariance * pull[..., None, :]).sum(-1)
-    return known.scatter_add(-1, gaps.columns, -shift), gaps
+class Rows:
+    """Rows (batch, rows, columns) with NaN for a missing cell, laid out once for every Gaussian that reads them."""
+
+    def __init__(self, values: Tensor, gaps: Gaps | None = None) -> None:
+        rows = with_constant(values)
+        self.values, self.missing, self.known = values, rows.isnan(), rows.nan_to_num()
+        self.gaps = gaps or Gaps(self.missing)
+
+    def fill(self, precision: Tensor) -> tuple[Tensor, Tensor]:
+        """The rows with their conditional means, and the covariance of their gaps."""
+        covariance, pull = self.gaps.covariance(precision), (self.known @ precision).gather(-1, self.gaps.columns)
+        return self.known.scatter_add(-1, self.gaps.columns, -(covariance * pull[..., None, :]).sum(-1)), covariance
 
 
-def expected_scatter(values: Tensor, moments: Tensor, freedom: float | None = None) -> tuple[Tensor, Tensor]:
+def expected_scatter(rows: Rows, moments: Tensor, freedom: float | None = None) -> tuple[Tensor, Tensor]:
     """The E step: the expected sum over rows of x xᵀ, and each row's weight in it (batch, rows, 1).
 
     Given the `freedom` of a Student-t, a noisy row counts for less. The weights average one.
     """
     precision = torch.linalg.inv(moments)
-    filled, gaps = _fill(with_constant(values), precision)
+    filled, covariance = rows.fill(precision)
     weights = torch.ones_like(filled[..., :1])
     if freedom is not None:
-        count = (~values.isnan()).sum(-1, keepdim=True)
+        count = (~rows.missing).sum(-1, keepdim=True) - 1
         noise = ((filled @ precision * filled).sum(-1, keepdim=True) - 1).clamp(min=1e-9) / (count - 1).clamp(min=1)
         weights = (freedom + count) / (freedom + count * noise / noise.mean(1, keepdim=True))
         weights = weights / weights.mean(1, keepdim=True)
-    scatter = ((filled * weights).mT @ filled).flatten(1)
-    return scatter.scatter_add(1, gaps.pairs.flatten(1), gaps.covariance.flatten(1)).view_as(moments), weights
+    return rows.gaps.add_up(covariance, (filled * weights).mT @ filled), weights
 
 
-def condition(values: Tensor, moments: Tensor, siblings: Tensor | None, share: Tensor | float = 0.0) -> Conditional:
-    """Draft every cell of `values` (batch, rows, columns), in which NaN is missing.
+def condition(rows: Rows, moments: Tensor, siblings: Tensor | None, share: Tensor | float = 0.0) -> Conditional:
+    """Draft every cell of the rows.
 
     `siblings` (batch, columns, columns) marks the columns that are left out together.
     `share` is the weight that each of these rows has in `moments`; it is taken out again.
     """
-    rows, precision = with_constant(values), torch.linalg.inv(moments)
-    missing = rows.isnan()
-    filled, gaps = _fill(rows, precision)
-    links = precision[torch.arange(len(rows))[:, None, None], gaps.columns]  # (batch, rows, gaps, columns)
-    gains = gaps.covariance @ links
-    gap_variance = torch.zeros_like(rows).scatter(-1, gaps.columns, gaps.covariance.diagonal(0, -2, -1))
+    missing, gaps, precision = rows.missing, rows.gaps, torch.linalg.inv(moments)
+    filled, covariance = rows.fill(precision)
+    links = precision[torch.arange(len(filled))[:, None, None], gaps.columns]  # (batch, rows, gaps, columns)
+    gains = covariance @ links
+    gap_variance = torch.zeros_like(filled).scatter(-1, gaps.columns, covariance.diagonal(0, -2, -1))
 
     # With P the precision of the observed block, a cell's leave-out error is (Px) / P_jj.
     # Removing the row from the moments is a rank-one update of P (Sherman-Morrison).
@@ -101,11 +110,11 @@ def condition(values: Tensor, moments: Tensor, siblings: Tensor | None, share: T
     else:
         block = precision[:, None] - links.mT @ gains + update[..., None] * update[..., None, :]
         together = pad(siblings, (0, 1, 0, 1))[:, None] & ~missing[..., None] & ~missing[..., None, :]
-        inverse = invert(torch.where(together, block, torch.eye(rows.shape[-1]).double()))
+        inverse = invert(torch.where(together, block, torch.eye(filled.shape[-1]).double()))
         variance = inverse.diagonal(0, -2, -1)
         error = (inverse * (score / kept)[..., None, :]).sum(-1)
 
-    slopes = torch.zeros(*rows.shape, rows.shape[-1])
+    slopes = torch.zeros(*filled.shape, filled.shape[-1])
     slopes.scatter_(-1, gaps.columns[..., None, :].expand_as(gains.mT), -gains.mT.float())
     return Conditional(
         mean=(filled - error)[..., :-1].float(),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from .conditioning import Conditional, condition, expected_scatter, moments_of
+from .conditioning import Conditional, Rows, condition, expected_scatter, moments_of
 
 Target = Callable[[Tensor], Tensor]  # a covariance estimate to the covariance it is shrunk toward
 
@@ -20,20 +20,20 @@ class Gaussian:
     def covariance(self) -> Tensor:
         return self.moments[:, :-1, :-1] - self.moments[:, :-1, -1:] * self.moments[:, -1:, :-1]
 
-    def predict(self, values: Tensor, siblings: Tensor | None, own: bool) -> Conditional:
-        return condition(values, self.moments, siblings, self.share if own else 0.0)
+    def predict(self, rows: Rows, siblings: Tensor | None, own: bool) -> Conditional:
+        return condition(rows, self.moments, siblings, self.share if own else 0.0)
 
 
 def fit_gaussian(
-    values: Tensor, start: Tensor, target: Target, strength: float, steps: int, freedom: float | None = None
+    rows: Rows, start: Tensor, target: Target, strength: float, steps: int, freedom: float | None = None
 ) -> Gaussian:
     """EM from the moments `start`, with the target counting as `strength` rows."""
-    rows, moments = values.shape[1], start
+    count, moments = rows.known.shape[1], start
     for _ in range(steps):
-        scatter, weights = expected_scatter(values, moments, freedom)
-        prior = moments_of(target(scatter[:, :-1, :-1] / rows))
-        moments = (scatter + strength * prior) / (rows + strength)
-    return Gaussian(moments, weights / (rows + strength))
+        scatter, weights = expected_scatter(rows, moments, freedom)
+        prior = moments_of(target(scatter[:, :-1, :-1] / count))
+        moments = (scatter + strength * prior) / (count + strength)
+    return Gaussian(moments, weights / (count + strength))
 
 
 def pairwise_correlation(values: Tensor) -> Tensor:

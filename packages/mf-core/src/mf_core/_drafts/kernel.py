@@ -23,56 +23,72 @@ class Points:
     inputs: Tensor  # (targets, rows, columns)
     doubt: Tensor  # (targets, rows, columns): the variance of inputs that were filled in
 
-    def select(self, targets: slice) -> "Points":
-        return Points(self.inputs[targets], self.doubt[targets])
-
     def take(self, rows: Tensor) -> "Points":
         return Points(take_rows(self.inputs, rows), take_rows(self.doubt, rows))
 
-    def embedded(self, relevance: Tensor) -> tuple[Tensor, Tensor]:
-        """Coordinates, and squared norms that include the doubt."""
+    def embedded(self, relevance: Tensor) -> Tensor:
+        """Coordinates, a squared norm that includes the doubt, and a 1."""
         coordinates = self.inputs * relevance.sqrt()[:, None]
-        doubt = DOUBT * (self.doubt @ relevance[..., None])[..., 0]
-        return coordinates, coordinates.square().sum(-1) + doubt + 5e-4
+        doubt = DOUBT * (self.doubt @ relevance[..., None])
+        norm = coordinates.square().sum(-1, keepdim=True) + doubt + 5e-4
+        return torch.cat([coordinates, norm, torch.ones_like(norm)], -1)
 
 
 @dataclass(frozen=True)
 class Ridge:
     relevance: Tensor  # (targets, columns), summing to one
-    keys: tuple[Tensor, Tensor]  # the embedded rows that observe each target
+    keys: Tensor  # (targets, keys, columns + 2): the embedded rows that observe each target, then padding
+    counts: list[int]  # of each target's keys
     coefficients: Tensor  # (targets, keys, outputs), zero at padding
 
     def predict(self, points: Points) -> Tensor:
-        return _laplace(_distance(points.embedded(self.relevance), self.keys)) @ self.coefficients
+        queries = points.embedded(self.relevance)
+        parts = [
+            _laplace(_distance(queries[keys[0]], self.keys[keys])) @ self.coefficients[keys]
+            for keys in _key_blocks(self.counts, queries.shape[1])
+        ]
+        return torch.cat(parts)
 
-    def slopes(self, keys: Points) -> Tensor:
-        """The first output's squared slope along each input, summed over the keys: how much that input matters."""
-        distance = _distance(self.keys, self.keys)
-        pull = _laplace(distance.clone()).div_(distance).mul_(self.coefficients[:, None, :, 0])
-        pull.diagonal(0, -2, -1).zero_()
-        slopes = (pull @ keys.inputs - pull.sum(-1, keepdim=True) * keys.inputs) * self.relevance[:, None]
-        return (slopes.square() * (self.coefficients != 0).any(-1, keepdim=True)).sum(1)
+    def slopes(self, inputs: Tensor) -> Tensor:
+        """The first output's squared slope along each of the keys' `inputs`, summed: how much that input matters."""
+        slopes = torch.zeros_like(inputs)
+        for keys in _key_blocks(self.counts, max(self.counts)):
+            distance = _distance(self.keys[keys], self.keys[keys])
+            pull = _laplace(distance.clone()).div_(distance).mul_(self.coefficients[keys][:, None, :, 0].contiguous())
+            pull.diagonal(0, -2, -1).zero_()
+            slopes[keys] = pull @ inputs[keys] - pull.sum(-1, keepdim=True) * inputs[keys]
+        real = torch.arange(inputs.shape[1]) < torch.tensor(self.counts)[:, None]
+        return (slopes.square_() * real[..., None]).sum(1) * self.relevance**2
 
 
 def fit_ridge(points: Points, outputs: Tensor, noise: Tensor, relevance: Tensor) -> tuple[Ridge, Tensor]:
-    """Regress `outputs` (targets, keys, outputs) on the keys; infinite `noise` marks padding.
+    """Regress `outputs` (targets, keys, outputs) on the keys; infinite `noise` marks the padding after them.
 
     Also returns the leave-one-out predictions.
     """
-    keys, real = points.embedded(relevance), noise.isfinite()
-    kernel = _laplace(_distance(keys, keys))
-    if not real.all():
-        kernel.mul_(real[..., None].float()).mul_(real[:, None].float())
-    kernel.diagonal(0, -2, -1).copy_(1 + noise.nan_to_num(posinf=0.0))
-    root = torch.linalg.cholesky(kernel)
-    halfway = torch.linalg.solve_triangular(root, outputs * real[..., None], upper=False)
-    coefficients = torch.linalg.solve_triangular(root.mT, halfway, upper=True).contiguous()
-    return Ridge(relevance, keys, coefficients), outputs - coefficients / inverse_diagonal(root)[..., None]
+    embedded, real = points.embedded(relevance), noise.isfinite()
+    counts, diagonal, coefficients = real.sum(1).tolist(), 1 + noise.nan_to_num(posinf=0.0), outputs * real[..., None]
+    for keys in _key_blocks(counts, max(counts)):
+        kernel = _laplace(_distance(embedded[keys], embedded[keys]))
+        if min(counts[keys[0]]) < kernel.shape[-1]:
+            kernel.mul_(real[keys][..., None].float()).mul_(real[keys][:, None].float())
+        kernel.diagonal(0, -2, -1).copy_(diagonal[keys])
+        root = torch.linalg.cholesky(kernel)
+        halfway = torch.linalg.solve_triangular(root, coefficients[keys], upper=False)
+        coefficients[keys] = torch.linalg.solve_triangular(root.mT, halfway, upper=True)
+        diagonal[keys] = inverse_diagonal(root)
+    return Ridge(relevance, embedded, counts, coefficients), outputs - coefficients / diagonal[..., None]
 
 
-def _distance(queries: tuple[Tensor, Tensor], keys: tuple[Tensor, Tensor]) -> Tensor:
-    squared = (queries[1][..., None] + keys[1][:, None]).baddbmm_(queries[0], keys[0].mT, alpha=-2)
-    return squared.clamp_(min=1e-3).sqrt_()
+def _key_blocks(counts: list[int], queries: int) -> list[tuple[slice, slice]]:
+    """Blocks of targets, each with as many keys as it needs."""
+    return [(targets, slice(max(1, *counts[targets]))) for targets in blocks(len(counts), queries * max(counts))]
+
+
+def _distance(queries: Tensor, keys: Tensor) -> Tensor:
+    """Between embedded rows, in one product."""
+    queries = torch.cat([-2 * queries[..., :-2], queries[..., -1:], queries[..., -2:-1]], -1)
+    return (queries @ keys.mT).clamp_(min=1e-3).sqrt_()
 
 
 def _laplace(distance: Tensor) -> Tensor:
@@ -82,21 +98,17 @@ def _laplace(distance: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Kernels:
-    """Two passes for each block of columns; the first one's slopes weight the second's inputs."""
+    """Two passes; the first one's slopes weight the second's inputs."""
 
-    ridges: list[tuple[slice, Ridge, Ridge]]
+    passes: tuple[Ridge, Ridge]
     context: Tensor  # (targets, context rows, 2 × outputs): the drafts of the context's own cells
 
     @property
     def relevance(self) -> Tensor:
-        return torch.cat([second.relevance for _, _, second in self.ridges])
+        return self.passes[1].relevance
 
     def predict(self, points: Points) -> Tensor:
-        parts = [
-            torch.cat([ridge.predict(points.select(targets)) for ridge in passes], -1)
-            for targets, *passes in self.ridges
-        ]
-        return torch.cat(parts)
+        return torch.cat([ridge.predict(points) for ridge in self.passes], -1)
 
 
 def normalised(relevance: Tensor) -> Tensor:
@@ -105,21 +117,15 @@ def normalised(relevance: Tensor) -> Tensor:
 
 def fit_kernels(points: Points, outputs: Tensor, variance: Tensor, relevance: Tensor) -> Kernels:
     """`outputs` (targets, rows, outputs) is NaN where the target is missing; `variance` is the linear draft's."""
-    observed = ~outputs[..., 0].isnan()
+    observed, known = ~outputs[..., 0].isnan(), outputs.nan_to_num()
     typical = (variance * observed).sum(1, keepdim=True) / observed.sum(1, keepdim=True).clamp(min=1)
     noise = ((1 + variance / typical.clamp(min=1e-6)) / 2).masked_fill(~observed, torch.inf)
-    pilot_keys = max(PILOT_KEYS, PILOT_KEYS_A_COLUMN * relevance.shape[-1])
-    ridges, drafts = [], []
-    for targets in blocks(len(outputs), outputs.shape[1] ** 2):
-        rows, known = points.select(targets), outputs[targets].nan_to_num()
-        keys = true_first(observed[targets])
-        pilot = keys[:, :pilot_keys]
-        first, first_drafts = _fit_pass(rows, pilot, known, NOISE[0] * noise[targets], relevance[targets])
-        learned = normalised(normalised(first.slopes(rows.take(pilot)) ** 0.75) + 0.1 * relevance[targets])
-        second, second_drafts = _fit_pass(rows, keys, known, NOISE[1] * noise[targets], learned)
-        ridges.append((targets, first, second))
-        drafts.append(torch.cat([first_drafts, second_drafts], -1))
-    return Kernels(ridges, torch.cat(drafts))
+    keys = true_first(observed)
+    pilot = keys[:, : max(PILOT_KEYS, PILOT_KEYS_A_COLUMN * relevance.shape[-1])]
+    first, first_drafts = _fit_pass(points, pilot, known, NOISE[0] * noise, relevance)
+    learned = normalised(normalised(first.slopes(take_rows(points.inputs, pilot)) ** 0.75) + 0.1 * relevance)
+    second, second_drafts = _fit_pass(points, keys, known, NOISE[1] * noise, learned)
+    return Kernels((first, second), torch.cat([first_drafts, second_drafts], -1))
 
 
 def _fit_pass(rows: Points, keys: Tensor, outputs: Tensor, noise: Tensor, relevance: Tensor) -> tuple[Ridge, Tensor]:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from .._tensors import invert
-from .conditioning import Conditional, condition, moments_of
+from .conditioning import Conditional, Rows, condition, moments_of
 from .gaussian import spikes_of
 
 RANK = 8
@@ -20,12 +20,12 @@ class LowRank:
     moments: Tensor  # (batch, columns + 1, columns + 1)
     leverage: Tensor  # (batch, rows, columns): a context cell's pull on its column's loadings
 
-    def predict(self, values: Tensor, siblings: Tensor | None, own: bool) -> Conditional:
-        draft = condition(values, self.moments, siblings)
+    def predict(self, rows: Rows, siblings: Tensor | None, own: bool) -> Conditional:
+        draft = condition(rows, self.moments, siblings)
         if not own:
             return draft
         inflation = 1 / (1 - self.leverage).clamp(min=0.1)
-        mean = draft.mean - (values - draft.mean).nan_to_num() * (inflation - 1)
+        mean = draft.mean - (rows.values - draft.mean).nan_to_num() * (inflation - 1)
         return Conditional(mean, draft.variance, draft.slopes)
 
 
@@ -76,11 +76,11 @@ def fit_low_rank(values: Tensor) -> LowRank:
             leverage = observed * precision[:, None] * (squares @ doubt.flatten(2).mT)
         precision = (count + NOISE_PRIOR) / (misfit + NOISE_PRIOR * typical)
 
-        gram = pooled(observed * precision[:, None], loading_moments)
-        pull = (known * precision[:, None] @ loadings)[..., 1:] - gram[..., 1:, 0]
-        means, spread = posterior(gram[..., 1:, 1:] + identity[1:, 1:], pull)
+        weighted = loading_moments * precision[..., None, None]
+        pull = known @ (loadings[..., 1:] * precision[..., None]) - observed @ weighted[..., 1:, 0]
+        means, spread = posterior(pooled(observed, weighted[..., 1:, 1:]).add_(identity[1:, 1:]), pull)
         scores = pad(means, (1, 0), value=1.0)
-        score_moments = second_moment(scores, pad(spread, (1, 0, 1, 0)))
+        score_moments = pad(spread, (1, 0, 1, 0)).addcmul_(scores[..., None], scores[..., None, :])
 
         # Whitening the scores, and turning the loadings to match, speeds convergence many times.
         root = torch.linalg.cholesky(score_moments.mean(1) + 1e-9 * identity)

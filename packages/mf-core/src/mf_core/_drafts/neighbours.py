@@ -4,8 +4,6 @@ Distance runs over the cells that the asking row observes. Weights are a smooth 
 distance, so tied neighbours count alike.
 """
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -17,27 +15,31 @@ ABSENT = 1e4  # the distance to a row that cannot serve
 HEATS = 96  # among more than twice as many rows, only the winners of this many heats are ranked
 
 
-@dataclass(frozen=True)
 class Neighbours:
-    filled: Tensor  # (batch, context rows, columns)
-    doubt: Tensor  # (batch, context rows, columns): the variance of the fills
-    outputs: Tensor  # (batch, context rows, columns, 2): value and linear residual, NaN if missing
-    relevance: Tensor  # (batch, target columns, input columns)
+    def __init__(self, filled: Tensor, doubt: Tensor, outputs: Tensor, relevance: Tensor) -> None:
+        """`filled` (batch, rows, columns) is the context, and `doubt` the variance of its fills.
+
+        `outputs` (batch, rows, columns, 2) holds each cell's value and linear residual, NaN if missing.
+        `relevance` is (batch, target columns, input columns).
+        """
+        outputs = outputs.transpose(1, 2).flatten(0, 1)
+        serving = true_first(~outputs[..., 0].isnan())
+        self.serving = serving.unflatten(0, relevance.shape[:2])  # (batch, targets, the most that observe one)
+        self.outputs = take_rows(outputs, serving).unflatten(0, relevance.shape[:2])
+        self.counts = (~self.outputs[..., 0].isnan()).sum(-1).amax(0).clamp(min=1).tolist()
+        self.keys, self.relevance = pad(torch.cat([filled**2 + doubt, filled], -1), (0, 2), value=1.0), relevance
 
     def predict(self, inputs: Tensor, own: bool) -> Tensor:
         """(batch, rows, columns, 7): value and residual at two bandwidths, then three signs of trust."""
         batch, rows, columns = inputs.shape
-        keys = pad(torch.cat([self.filled**2 + self.doubt, self.filled], -1), (0, 1), value=1.0)
-        size = batch * rows * keys.shape[1]
-        parts = [self._predict(inputs, keys, targets, own) for targets in blocks(columns, size)]
-        return torch.cat(parts, 1).transpose(1, 2)
+        size = batch * max(rows, columns) * max(self.counts)
+        return torch.cat([self._predict(inputs, targets, own) for targets in blocks(columns, size)], 1).transpose(1, 2)
 
-    def _predict(self, inputs: Tensor, keys: Tensor, targets: slice, own: bool) -> Tensor:
-        outputs = self.outputs[:, :, targets].transpose(1, 2).flatten(0, 1)  # (batch × targets, context rows, 2)
-        serving = true_first(~outputs[..., 0].isnan())
-        outputs = take_rows(outputs, serving)
-        keys = take_rows(keys, serving.reshape(len(keys), -1)).view(*serving.shape, -1)
-        keys = torch.cat([keys, ABSENT * outputs[..., :1].isnan()], -1)
+    def _predict(self, inputs: Tensor, targets: slice, own: bool) -> Tensor:
+        index = slice(None), targets, slice(max(self.counts[targets]))
+        serving, outputs = self.serving[index].flatten(0, 1), self.outputs[index].flatten(0, 1)
+        keys = take_rows(self.keys, serving.reshape(len(inputs), -1)).view(*serving.shape, -1)
+        keys[..., -1] = ABSENT * outputs[..., 0].isnan()
         known = inputs.nan_to_num()[:, None]
         weights = self.relevance[:, targets, None] * ~inputs.isnan()[:, None]
         weights = weights / (weights.sum(-1, keepdim=True) + 0.01)
@@ -68,8 +70,8 @@ def _average(distance: Tensor, outputs: Tensor) -> Tensor:
 def _nearest(distance: Tensor) -> Tensor:
     """The least distances, ascending. They only set bandwidths, so it is no harm that a heat hides its runner-up."""
     if distance.shape[-1] > 2 * HEATS:
-        winners, *rounds = distance.split(HEATS, -1)
-        distance = winners.clone()
-        for rivals in rounds:
-            distance[..., : rivals.shape[-1]].clamp_(max=rivals)
+        rounds, spare = divmod(distance.shape[-1], HEATS)
+        whole, rest = distance.split([rounds * HEATS, spare], -1)
+        distance = whole.unflatten(-1, (rounds, HEATS)).amin(-2)
+        distance[..., :spare].clamp_(max=rest)
     return distance.topk(min(FAR, distance.shape[-1]), largest=False).values.clamp(min=0)
