@@ -6,6 +6,7 @@ python benchmarks/speed.py scale                           # long and wide table
 """
 
 import argparse
+import time
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -67,6 +68,7 @@ def sweep(paper: bool, plot: Path | None) -> None:
         for turn in range(5 if rows == 1024 else 1):
             for name, method in methods.items():
                 if turn == 0 or name != "paper network":
+                    time.sleep(0.2)  # the last method's BLAS threads spin for a while
                     runs.append((rows, name, timed(partial(method, synthetic(rows, 10)[1]))[0]))
     table = pd.DataFrame(runs, columns=["rows", "method", "seconds"])
     table = table.pivot_table("seconds", "rows", "method", "median", sort=False)
