@@ -1,10 +1,13 @@
 """Work on batches of matrices in the ways that a CPU does fastest."""
 
+import math
+
 import torch
 from torch import Tensor
 
 BLOCK = 1 << 19  # entries of the rows × rows matrices held at once, so that they stay in the cache
 SWEPT_SIZE, SWEPT_COUNT = 12, 256  # with this many matrices up to this size, LAPACK's cost per call dominates
+LOG2_E = math.log2(math.e)  # torch's exp2 is up to four times as fast as its exp
 
 # glibc keeps freed memory up to twice the largest block that it has unmapped. Without this one, it hands the
 # temporaries back to the system again and again, and the page faults take a tenth of the time.
@@ -30,7 +33,7 @@ def take_rows(matrices: Tensor, rows: Tensor) -> Tensor:
 
 
 def invert(matrices: Tensor) -> Tensor:
-    """Of positive definite matrices. Many small ones are swept (Goodnight, 1979) side by side."""
+    """Of positive definite matrices. Many small ones go through the sweep operator side by side."""
     size = matrices.shape[-1]
     if size > SWEPT_SIZE or matrices.shape[:-2].numel() < SWEPT_COUNT:
         return torch.linalg.inv(matrices)
@@ -52,3 +55,8 @@ def inverse_diagonal(root: Tensor, step: int = 256) -> Tensor:
         units = torch.eye(min(step, size - start), size - start, dtype=root.dtype).T
         strips.append(torch.linalg.solve_triangular(root[..., start:, start:], units, upper=False).square_().sum(-2))
     return torch.cat(strips, -1)
+
+
+def weighted_sums(weights: Tensor, columns: Tensor) -> Tensor:
+    """`weights @ columns`, laid out for very few columns."""
+    return weights @ columns.mT.contiguous().mT

@@ -51,11 +51,11 @@ class Drafter:
         self.ordered = ordered
         self.siblings = together if int(together.sum()) > groups.numel() else None
         self.ranks = None if ordered else fit_normal_scores(values)
-        rows, inputs = self._read(values)
-        self.gaussians = _over_time(rows) if ordered else _over_columns(rows, inputs)
+        rows, ranked = self._read(values)
+        self.gaussians = _over_time(rows) if ordered else _over_columns(rows, ranked)
         self.low_rank = fit_low_rank(values)
 
-        linear = self._linear(rows, inputs, own=True)
+        linear = self._linear(rows, ranked, own=True)
         filled = torch.where(linear.inputs.isnan(), linear.on_inputs.mean, linear.inputs)
         relevance = normalised((_squared_correlation(filled) + 0.08) * ~together)
         outputs = torch.stack([values, values - linear.mean], -1)

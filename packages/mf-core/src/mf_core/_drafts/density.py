@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from .._tensors import blocks, invert
+from .._tensors import LOG2_E, blocks, invert
 from .gaussian import Gaussian
 
 FREEDOM = 8.0
@@ -18,7 +18,7 @@ SHRINK = 0.25  # the bumps start as this share of the rows' covariance
 STEPS = 3
 TIGHTEN = 0.85  # of the spread that each step finds
 LEARN_UP_TO = 48  # columns; past this the shape is too costly and too noisy to learn
-EXCLUDED = -1e4  # a log weight
+EXCLUDED = -1e4  # a log weight, in base 2
 
 
 @dataclass(frozen=True)
@@ -88,11 +88,12 @@ def _mix(maps: _Maps, rows: slice, centres: Tensor, barred: Tensor, first_row: i
         for affine in (maps.errors, maps.pulls)
     )  # (batch, rows, columns, centres)
     distance = maps.known[:, rows, None] @ pulls - (pulls * centres[:, None, :-1]).sum(2, keepdim=True)
+    distance /= FREEDOM
     # A cell's own term, with its siblings', is taken out of the distance that weights its bumps.
     if maps.siblings is None:
-        distance = torch.addcmul(distance + FREEDOM, pulls, errors, value=-1, out=pulls)
+        distance = torch.addcmul(distance, pulls, errors, value=-1 / FREEDOM, out=pulls)
     else:
-        distance = distance + FREEDOM - maps.siblings[:, None] @ pulls.mul_(errors)
+        distance = distance - (maps.siblings[:, None] / FREEDOM) @ pulls.mul_(errors)
     score = _log_bump(distance, maps.used[:, rows, :, None]).add_(barred)
     if first_row is not None:
         score.diagonal(first_row, 1, 3).fill_(3 * EXCLUDED)
@@ -128,8 +129,8 @@ def _local_moments(known: Tensor, observed: Tensor, centres: Tensor, precision: 
     powers = pad(torch.cat([centres[..., upper] * centres[..., lower], centres], -1), (0, 1), value=1.0)
     pull = (precision * known[..., None, :]).sum(-1)
     quadratic = precision[..., upper, lower] * (1 + (upper != lower))
-    widened = torch.cat([quadratic, -2 * pull, (pull * known).sum(-1, keepdim=True) + FREEDOM], -1) @ powers.mT
-    score = _log_bump(widened, observed.sum(-1, keepdim=True))
+    distance = torch.cat([quadratic, -2 * pull, (pull * known).sum(-1, keepdim=True)], -1) / FREEDOM @ powers.mT
+    score = _log_bump(distance, observed.sum(-1, keepdim=True))
     score.diagonal(0, 1, 2).fill_(EXCLUDED)
     sums = (_odds(score) @ powers).double()
     products, local, _ = (sums / sums[..., -1:]).split([len(upper), columns, 1], -1)
@@ -143,11 +144,11 @@ def _observed_precision(shape: Tensor, observed: Tensor) -> Tensor:
     return invert(torch.where(both, shape, torch.eye(shape.shape[-1]).double())) * both
 
 
-def _log_bump(widened: Tensor, dimensions: Tensor) -> Tensor:
-    """Of a squared distance plus `FREEDOM`; up to a constant, and in place."""
-    return widened.clamp_(min=FREEDOM).log_().mul_(-(FREEDOM + dimensions) / 2)
+def _log_bump(distance: Tensor, dimensions: Tensor) -> Tensor:
+    """Of a squared distance over `FREEDOM`; in base 2, up to a constant, and in place."""
+    return distance.clamp_(min=0).log1p_().mul_(-LOG2_E * (FREEDOM + dimensions) / 2)
 
 
 def _odds(score: Tensor) -> Tensor:
     """Each bump's against the heaviest, in place. None is a denormal number, which is very slow on a CPU."""
-    return score.sub_(score.amax(-1, keepdim=True)).clamp_(min=-40).exp_()
+    return score.sub_(score.amax(-1, keepdim=True)).clamp_(min=-58).exp2_()

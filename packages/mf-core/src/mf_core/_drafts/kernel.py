@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from .._tensors import blocks, inverse_diagonal, take_rows, true_first
+from .._tensors import LOG2_E, blocks, inverse_diagonal, take_rows, true_first, weighted_sums
 
 LENGTH = 2.0
 NOISE = (0.08, 0.06)  # of the first and second pass, relative to the kernel
@@ -44,7 +44,7 @@ class Ridge:
     def predict(self, points: Points) -> Tensor:
         queries = points.embedded(self.relevance)
         parts = [
-            _laplace(_distance(queries[keys[0]], self.keys[keys])) @ self.coefficients[keys]
+            weighted_sums(_laplace(_distance(queries[keys[0]], self.keys[keys])), self.coefficients[keys])
             for keys in _key_blocks(self.counts, queries.shape[1])
         ]
         return torch.cat(parts)
@@ -93,7 +93,7 @@ def _distance(queries: Tensor, keys: Tensor) -> Tensor:
 
 def _laplace(distance: Tensor) -> Tensor:
     """In place."""
-    return distance.mul_(-1 / LENGTH).exp_()
+    return distance.mul_(-LOG2_E / LENGTH).exp2_()
 
 
 @dataclass(frozen=True)

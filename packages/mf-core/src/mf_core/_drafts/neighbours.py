@@ -4,11 +4,12 @@ Distance runs over the cells that the asking row observes. Weights are a smooth 
 distance, so tied neighbours count alike.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from .._tensors import blocks, take_rows, true_first
+from .._tensors import LOG2_E, blocks, take_rows, true_first, weighted_sums
 
 NEAR, FAR = 3, 16
 ABSENT = 1e4  # the distance to a row that cannot serve
@@ -57,7 +58,7 @@ def _average(distance: Tensor, outputs: Tensor) -> Tensor:
     outputs = pad(torch.cat([outputs, outputs[..., :1] ** 2], -1), (0, 1), value=1.0)
     distance -= first
     near, far = (
-        (distance * (-2.5 / (edge - 0.97 * first + 2e-3))).clamp_(-40, 0).exp_() @ outputs
+        weighted_sums((distance * (-2.5 * LOG2_E / (edge - 0.97 * first + 2e-3))).clamp_(-58, 0).exp2_(), outputs)
         for edge in (reach[..., :NEAR][..., -1:], reach[..., -1:])
     )
     near, far = near / near[..., -1:], far / far[..., -1:]
@@ -74,4 +75,4 @@ def _nearest(distance: Tensor) -> Tensor:
         whole, rest = distance.split([rounds * HEATS, spare], -1)
         distance = whole.unflatten(-1, (rounds, HEATS)).amin(-2)
         distance[..., :spare].clamp_(max=rest)
-    return distance.topk(min(FAR, distance.shape[-1]), largest=False).values.clamp(min=0)
+    return torch.from_numpy(np.sort(distance.numpy())[..., :FAR]).clamp(min=0)  # faster than torch's topk

@@ -64,7 +64,7 @@ def factored_target(covariance: Tensor, rows: int) -> Tensor:
 def _trusted_strength(eigenvalues: Tensor, aspect: float) -> Tensor:
     """What a sample eigenvalue over unit noise is worth along its own, imperfect, direction.
 
-    This is the Frobenius shrinker of Donoho, Gavish and Johnstone (2018), less the noise.
+    Under the spiked covariance model: the factor's true variance, times its squared cosine with that direction.
     """
     excess = (eigenvalues - 1 - aspect).clamp(min=2 * aspect**0.5)
     spike = (excess + (excess**2 - 4 * aspect).clamp(min=0).sqrt()) / 2
