@@ -37,7 +37,8 @@ def test_the_network_starts_at_the_draft_and_learns():
 def test_the_shipped_weights_come_from_the_recipe_and_improve_on_the_draft():
     recipe, checkpoint = recsys(), load_checkpoint(WEIGHTS / "recsys.safetensors")
     assert checkpoint.network.config == recipe.network
-    assert [checkpoint.lineage[-1][key] for key in ("recipe", "seed", "steps")] == ["recsys", recipe.seed, recipe.steps]
+    assert {run["recipe"] for run in checkpoint.lineage} == {"recsys"}
+    assert checkpoint.lineage[-1]["features"] == checkpoint.features == recipe.features
     with torch.no_grad():
         errors = [rating_batch(np.random.default_rng(seed), "stars").error(checkpoint.network) for seed in range(6)]
     assert np.mean(errors) < 1

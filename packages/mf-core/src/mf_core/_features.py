@@ -12,7 +12,7 @@ from torch.nn.functional import pad
 from ._drafts import WEAK, Drafter, Drafts
 from ._network import Cells
 
-VERSION = "dense-1"
+VERSION = "dense-2"
 STACK_PRIOR = 40.0  # the precision of a stacking weight around its prior
 FULL_CONTEXT = 600  # rows; counts are capped here, where training ends
 EARLY_FOCUS = 0.05  # a panel's gaps are forecasts, so its early periods say little of which draft to trust

@@ -14,13 +14,14 @@ from .spectrum import leading_directions
 from .triples import Triples
 
 LEAST_RANK, GREATEST_RANK = 6, 16
-SWEEPS = 20
+SWEEPS = 40
 USER_NOISE_PRIOR, ITEM_NOISE_PRIOR = 12.0, 30.0  # pseudo-cells that pull a line's noise toward the pooled noise
 NOISE_FLOOR = 1e-3
 PRIOR_LINES, PRIOR_VARIANCE = 10.0, 0.1  # pseudo-lines that steady the learned covariance
 RIDGE_RANGE = 3.0, 100.0
 CHUNK_CELLS = 1 << 11
-CACHED_NUMBERS = 1 << 17  # a sparse product reads its dense operand at random, so that must fit the cache
+CHUNK_LINES = 1 << 8
+CACHED_BYTES = 1 << 20  # a sparse product reads its dense operand at random, so that must fit the cache
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,7 @@ class _Evidence:
         self.counts = ratings.counts
         self.traits = np.column_stack([np.log1p(self.counts), places])
         self.ones, self.values, self.squares = (ratings.matrix(ratings.values**power) for power in range(3))
+        self.single_ones = self.ones.astype(np.float32)
 
     def first_prior(self, rank: int, noise_cells: float) -> Prior:
         variance = self.traits.var(0)
@@ -153,24 +155,34 @@ class _Evidence:
         """Over each line's cells, with z the other side's (1, factors) and y the rating less its bias: zz', zy, y²."""
         weight, bias = other.precision, other.mean[:, 0]
         inputs = np.column_stack([np.ones(len(bias)), other.mean[:, 1:]])
-        moments = inputs[:, :, None] * inputs[:, None]
-        moments[:, 1:, 1:] += other.covariance[:, 1:, 1:]
         with_bias = inputs * bias[:, None]
         with_bias[:, 1:] += other.covariance[:, 0, 1:]
-        upper = np.triu_indices(inputs.shape[1])  # half of a symmetric matrix costs half as much to sum
-        mirror = np.zeros(moments.shape[1:], np.int64)
-        mirror[upper] = mirror.T[upper] = np.arange(len(upper[0]))
-        halves = weight[:, None] * moments[:, upper[0], upper[1]]
-        tiles = np.array_split(halves, min(-(-halves.size // CACHED_NUMBERS), halves.shape[1] // 8), axis=1)
-        gram = np.hstack([self.ones @ tile for tile in tiles]).take(mirror, 1)
         cross = self.values @ (weight[:, None] * inputs) - self.ones @ (weight[:, None] * with_bias)
         energy = self.squares @ weight - 2 * (self.values @ (weight * bias))
+        gram = self._gram(inputs, other)
         return gram, cross, energy + self.ones @ (weight * (bias**2 + other.covariance[:, 0, 0] + NOISE_FLOOR))
+
+    def _gram(self, inputs: Floats, other: Side) -> Floats:
+        """The costly sum, so it takes half of each symmetric matrix, in single precision."""
+        size = inputs.shape[1]
+        first, second = np.triu_indices(size)
+        halves = np.empty((len(inputs), len(first)), np.float32)
+        for start in range(0, len(inputs), CHUNK_LINES):
+            lines = slice(start, start + CHUNK_LINES)
+            doubt = other.covariance[lines, first, second] * (first > 0)
+            halves[lines] = (inputs[lines, first] * inputs[lines, second] + doubt) * other.precision[lines, None]
+        tiles = np.array_split(halves, min(-(-halves.nbytes // CACHED_BYTES), len(first) // 8), axis=1)
+        mirror = np.zeros((size, size), np.int64)
+        mirror[first, second] = mirror[second, first] = np.arange(len(first))
+        return np.hstack([self.single_ones @ tile for tile in tiles], dtype=float).take(mirror, 1)
 
     def _posterior(self, side: Side, gram: Floats, cross: Floats, energy: Floats) -> tuple[Side, Floats]:
         """Each line's Gaussian, and its expected squared error under it."""
         prior, firmness = side.prior, np.linalg.inv(side.prior.covariance)
-        covariance = np.linalg.inv(gram * side.precision[:, None, None] + firmness)
+        covariance = np.empty_like(gram)
+        for start in range(0, len(gram), CHUNK_LINES):
+            lines = slice(start, start + CHUNK_LINES)
+            covariance[lines] = np.linalg.inv(gram[lines] * side.precision[lines, None, None] + firmness)
         pull = cross * side.precision[:, None] + prior.design(self.traits) @ (prior.slopes @ firmness)
         mean = np.einsum("nkl,nl->nk", covariance, pull)
         explained = np.einsum("nk,nk->n", 2 * cross - np.einsum("nkl,nl->nk", gram, mean), mean)

@@ -15,7 +15,7 @@ from .exposure import fit_exposure
 from .factors import Draft, Side, fit_factors, fold_in, leave_out, predict
 from .triples import Triples
 
-VERSION = "ratings-1"
+VERSION = "ratings-2"
 FEATURES = 65
 FULL_LINE, FULL_GRID = 300, 10_000  # counts of cells are capped here, where training ends
 CHUNK_CELLS = 1 << 13

@@ -13,7 +13,7 @@ from .._network import Network, placed
 from .features import Featuriser, Users
 from .triples import Triples
 
-CHUNK_CELLS = 1 << 15  # queried at a time
+CHUNK_CELLS = 1 << 18  # queried at a time; each chunk gathers the keys of nearly every item anew
 DRAFT_SCALE = 0.82  # of the draft's spread: the Student-t then has a normal's 90% interval
 
 
