@@ -91,7 +91,7 @@ def one_size(count: int, model: str) -> dict[str, float]:
 
 def scale(model: str) -> None:
     for name in (model, "draft"):
-        table = pd.DataFrame({count: with_peak_memory(one_size, count, name) for count in (100_000, 1_000_000)}).T
+        table = with_peak_memory(one_size, {count: (count, name) for count in (100_000, 1_000_000)})
         print(name, table.assign(ratio=table["seconds"] / table["seconds"].iloc[0]).round(3), sep="\n")
 
 

@@ -87,8 +87,8 @@ def time_synthetic(rows: int, new: int, model: str) -> dict[str, float]:
 def scale(paths: list[Path], models: list[str]) -> pd.DataFrame:
     """A synthetic leaderboard of MMLU's size, and a tenth of it; each in a fresh process, for its peak memory."""
     sizes = (MMLU_SHAPE[0] // 10, 50), (MMLU_SHAPE[0], 500)
-    rows = {(model, *size): with_peak_memory(time_synthetic, *size, model) for model in models for size in sizes}
-    table = pd.DataFrame(rows).T.rename_axis(["model", "models", "new models"])
+    cases = {(model, *size): (*size, model) for model in models for size in sizes}
+    table = with_peak_memory(time_synthetic, cases).rename_axis(["model", "models", "new models"])
     return table.assign(**{"time ratio": table["seconds"] / table.groupby("model")["seconds"].transform("first")})
 
 

@@ -65,7 +65,7 @@ def sweep(paper: bool, plot: Path | None) -> None:
     runs = []
     for rows in 2 ** np.arange(4, 11):
         # The methods take turns, so that a change in the machine's speed falls on all of them.
-        for turn in range(5 if rows == 1024 else 1):
+        for turn in range(15 if rows == 1024 else 1):
             for name, method in methods.items():
                 if turn == 0 or name != "paper network":
                     time.sleep(0.2)  # the last method's BLAS threads spin for a while
@@ -103,8 +103,8 @@ def _measure(rows: int, columns: int) -> dict[str, float]:
 
 def scale() -> None:
     sizes = (10_000, 20), (100_000, 20), (500, 1000)
-    results = {f"{rows:,} × {columns:,}": with_peak_memory(_measure, rows, columns) for rows, columns in sizes}
-    print(pd.DataFrame(results).T.round(4).to_string())
+    cases = {f"{rows:,} × {columns:,}": (rows, columns) for rows, columns in sizes}
+    print(with_peak_memory(_measure, cases).round(4).to_string())
 
 
 if __name__ == "__main__":

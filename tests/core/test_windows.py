@@ -36,7 +36,7 @@ def test_rows_beyond_the_context_are_filled_as_well_and_in_any_order(monkeypatch
     np.testing.assert_allclose(complete(given[::-1, ::-1]).values[::-1, ::-1], bounded, atol=0.005)
 
 
-@pytest.mark.parametrize(("rows", "kept"), [(2000, 2000), (60_000, 2048), (80_000, 2500), (120_000, 3072)])
+@pytest.mark.parametrize(("rows", "kept"), [(2000, 2000), (60_000, 2048), (80_000, 2500), (120_000, 2560)])
 def test_a_very_long_table_gets_a_larger_context(rows, kept):
     assert len(_windows.choose_context(factors(rows, 2)[0], seed=0)) == kept
 

@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 from ._grid import Floats, Indices
 
 CONTEXT_ROWS = 2048
-LONG_ROWS, MOST_GROWTH = 1 << 16, 1.5  # a longer table can afford a context that grows with it, up to this factor
+LONG_ROWS, MOST_GROWTH = 1 << 16, 1.25  # a longer table can afford a context that grows with it, up to this factor
 CONTEXT_CELLS = 1 << 17
 WINDOW_COLUMNS = 128
 CHUNK_CELLS = 1 << 14  # query cells handled at a time
