@@ -14,10 +14,14 @@ LOG2_E = math.log2(math.e)  # torch's exp2 is up to four times as fast as its ex
 torch.empty(30 << 20, dtype=torch.uint8)
 
 
+def spans(count: int, step: int) -> list[slice]:
+    """Split `count` items, `step` at a time."""
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
 def blocks(count: int, size: int) -> list[slice]:
     """Split `count` items, each of `size` entries."""
-    step = max(1, BLOCK // max(1, size))
-    return [slice(start, start + step) for start in range(0, count, step)]
+    return spans(count, max(1, BLOCK // max(1, size)))
 
 
 def true_first(mask: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._grid import Floats, Indices
+from .._tensors import spans
 from .spectrum import leading_directions
 from .triples import Triples
 
@@ -85,8 +86,7 @@ def fold_in(ratings: Triples, places: Floats, prior: Prior, items: Side) -> Side
 
 def predict(users: Side, items: Side, rows: Indices, columns: Indices) -> Draft:
     mean, user_doubt, item_doubt = np.empty((3, len(rows)))
-    for start in range(0, len(rows), CHUNK_CELLS):
-        chunk = slice(start, start + CHUNK_CELLS)
+    for chunk in spans(len(rows), CHUNK_CELLS):
         user, item = users.mean[rows[chunk]], items.mean[columns[chunk]]
         mean[chunk] = user[:, 0] + item[:, 0] + np.einsum("ck,ck->c", user[:, 1:], item[:, 1:])
         user[:, 0] = item[:, 0] = 1
@@ -167,8 +167,7 @@ class _Evidence:
         size = inputs.shape[1]
         first, second = np.triu_indices(size)
         halves = np.empty((len(inputs), len(first)), np.float32)
-        for start in range(0, len(inputs), CHUNK_LINES):
-            lines = slice(start, start + CHUNK_LINES)
+        for lines in spans(len(inputs), CHUNK_LINES):
             doubt = other.covariance[lines, first, second] * (first > 0)
             halves[lines] = (inputs[lines, first] * inputs[lines, second] + doubt) * other.precision[lines, None]
         tiles = np.array_split(halves, min(-(-halves.nbytes // CACHED_BYTES), len(first) // 8), axis=1)
@@ -180,8 +179,7 @@ class _Evidence:
         """Each line's Gaussian, and its expected squared error under it."""
         prior, firmness = side.prior, np.linalg.inv(side.prior.covariance)
         covariance = np.empty_like(gram)
-        for start in range(0, len(gram), CHUNK_LINES):
-            lines = slice(start, start + CHUNK_LINES)
+        for lines in spans(len(gram), CHUNK_LINES):
             covariance[lines] = np.linalg.inv(gram[lines] * side.precision[lines, None, None] + firmness)
         pull = cross * side.precision[:, None] + prior.design(self.traits) @ (prior.slopes @ firmness)
         mean = np.einsum("nkl,nl->nk", covariance, pull)

@@ -11,6 +11,7 @@ import torch
 
 from .._grid import Floats, Indices
 from .._network import Cells
+from .._tensors import spans
 from .exposure import fit_exposure
 from .factors import Draft, Side, fit_factors, fold_in, leave_out, predict
 from .triples import Triples
@@ -78,8 +79,7 @@ class Featuriser:
 
     def _cells(self, users: Users, rows: Indices, columns: Indices, values: Floats, draft: Draft) -> Cells:
         features = np.empty((len(rows), FEATURES), np.float32)
-        for start in range(0, len(rows), CHUNK_CELLS):
-            part = slice(start, start + CHUNK_CELLS)
+        for part in spans(len(rows), CHUNK_CELLS):
             features[part] = self._features(users, rows[part], columns[part], values[part], draft.select(part))
         value, mean, spread = (torch.from_numpy(part).float() for part in (values, draft.mean, draft.spread))
         return Cells((value / 2).asinh() * 2, torch.from_numpy(features).clamp_(-8, 8), mean[:, None], spread)
