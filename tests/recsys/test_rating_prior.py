@@ -37,7 +37,8 @@ def test_the_network_starts_at_the_draft_and_learns():
 def test_the_shipped_weights_come_from_the_recipe_and_improve_on_the_draft():
     recipe, checkpoint = recsys(), load_checkpoint(WEIGHTS / "recsys.safetensors")
     assert checkpoint.network.config == recipe.network
-    assert {run["recipe"] for run in checkpoint.lineage} == {"recsys"}
+    assert {(run["recipe"], run["seed"]) for run in checkpoint.lineage} == {("recsys", recipe.seed)}
+    assert checkpoint.lineage[0]["steps"] == recipe.steps
     assert checkpoint.lineage[-1]["features"] == checkpoint.features == recipe.features
     with torch.no_grad():
         errors = [rating_batch(np.random.default_rng(seed), "stars").error(checkpoint.network) for seed in range(6)]
