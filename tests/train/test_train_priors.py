@@ -242,6 +242,45 @@ def test_the_compact_priors_are_seeded_and_usable(family):
     assert not np.array_equal(first[0].values, other[0].values)
 
 
+def median_over(family, measure):
+    episodes = (episode for seed in range(8) for episode in general.draw_family(default_rng(seed), family))
+    return np.median([measure(episode) for episode in episodes])
+
+
+@pytest.mark.parametrize("kind", ["table", "panel"])
+def test_the_tied_families_repeat_their_values(kind):
+    def distinct(episode):
+        return np.median([len(np.unique(column)) for column in episode.values.T]) / len(episode.values)
+
+    assert median_over(f"tied {kind}", distinct) < 0.2 < 0.8 < median_over(kind, distinct)
+
+
+@pytest.mark.parametrize("family", ["unequal table", "unequal panel"])
+def test_the_unequal_families_have_rows_many_times_the_size_of_others(family):
+    assert median_over(family, lambda episode: np.median(episode.values.max(0) / episode.values.min(0))) > 30
+
+
+def test_a_long_label_is_one_of_many_indicators_and_is_hidden_whole(rng):
+    for _ in range(10):
+        for episode in general.draw_family(rng, "labelled table"):
+            label = episode.groups == 0
+            assert 10 <= label.sum() <= 33
+            assert (episode.values[:, label].sum(1) == 1).all()
+            assert (episode.hidden[:, label] == episode.hidden[:, [0]]).all()
+
+
+def test_the_new_models_of_a_frontier_pass_the_old_ones():
+    def share_past(episode):
+        old, new = np.split(stats.zscore(episode.values).mean(1), [-(len(episode.values) // 4)])
+        return np.mean(new > old.max())
+
+    assert median_over("frontier", share_past) > 0.3 > 0.1 > median_over("leaderboard", share_past)
+
+
+def test_every_family_of_the_compact_prior_is_validated():
+    assert list(recipes("compact")[0].validation) == list(general.FAMILIES)
+
+
 def test_the_compact_prior_draws_on_all_of_the_papers_families(monkeypatch, rng):
     seen, spectral, latent = set(), matrices.spectral, matrices.latent_factor
     monkeypatch.setattr(matrices, "spectral", lambda *args: seen.add(args[-1]) or spectral(*args))

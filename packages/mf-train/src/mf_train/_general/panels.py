@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from mf_core.base import Floats, Mask
 
-from .._priors.draws import autoregression, log_integer, log_uniform, population, standardise
+from .._priors.draws import autoregression, log_integer, log_uniform, population, row_sizes, standardise
 
 
 def panel(rng: Generator, units: int, periods: int) -> tuple[Floats, Mask]:
@@ -21,6 +21,30 @@ def panel(rng: Generator, units: int, periods: int) -> tuple[Floats, Mask]:
         growth = rng.uniform(-0.3, 0.6) * _common_path(rng, periods)
         outcomes = np.exp(outcomes / outcomes.std() * rng.uniform(0.1, 0.7) + growth)
     return outcomes, _treatment(rng, traits, periods)
+
+
+def unequal_panel(rng: Generator, units: int, periods: int) -> tuple[Floats, Mask]:
+    """Sales by region: every movement is in proportion to the unit's size, and small units are noisier."""
+    outcomes, hidden = panel(rng, units, periods)
+    sizes = row_sizes(rng, units)
+    shared = log_uniform(rng, 0.02, 0.3) * _common_path(rng, periods)
+    noise = log_uniform(rng, 0.003, 0.08) * rng.standard_normal(outcomes.shape) * sizes ** -rng.uniform(0, 0.5)
+    return sizes * np.exp(log_uniform(rng, 0.03, 0.3) * _movements(outcomes) + shared + noise), hidden
+
+
+def tied_panel(rng: Generator, units: int, periods: int) -> tuple[Floats, Mask]:
+    """Whether something happened to each unit in each period, or how often."""
+    outcomes, hidden = panel(rng, units, periods)
+    drive = rng.uniform(0.3, 1.5) * rng.standard_normal((units, 1)) + log_uniform(rng, 0.2, 1.5) * _movements(outcomes)
+    if rng.random() < 0.5:
+        return (1.5 * drive + rng.logistic(size=drive.shape) > rng.uniform(-1, 2.5)) * 1.0, hidden
+    return rng.poisson(log_uniform(rng, 0.3, 10) * np.exp(0.5 * drive)) * 1.0, hidden
+
+
+def _movements(outcomes: Floats) -> Floats:
+    """About each unit's mean, with a deviation of one over the whole panel."""
+    within = outcomes - outcomes.mean(1, keepdims=True)
+    return np.asarray(within / within.std()).clip(-5, 5)
 
 
 def _common_path(rng: Generator, periods: int) -> Floats:

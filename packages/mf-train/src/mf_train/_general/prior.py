@@ -2,20 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
-from mf_core.base import Floats, Mask
+from mf_core.base import Floats, Indices, Mask
 
 from .._priors import matrices, missingness
 from .._priors.draws import log_integer, log_uniform, standardise
-from . import tables
+from . import panels, scores, tables
 from .episodes import Episode
-from .panels import panel
-from .scores import leaderboard
 
 CELLS = 3000  # in a batch, roughly
+
+Tables = Callable[[Generator, int, int], tuple[Floats, Indices]]  # values, and their columns' groups
+Masked = Callable[[Generator, int, int], tuple[Floats, Mask]]  # values, and their gaps
 
 # Mechanisms that no method could detect are rarer than in the paper, or they would bias every fill.
 _MECHANISMS: dict[missingness.Mechanism, float] = {
@@ -39,8 +41,8 @@ def _plain(values: Floats, hidden: Mask, periods: bool = False) -> Episode:
     return Episode(values, hidden, hidden, np.arange(values.shape[1]), periods)
 
 
-def _table(rng: Generator, rows: int, columns: int) -> Episode:
-    values, groups = tables.table(rng, rows, columns)
+def _table(rng: Generator, rows: int, columns: int, kind: Tables = tables.table) -> Episode:
+    values, groups = kind(rng, rows, columns)
     hidden = _hide(rng, values)[:, np.searchsorted(groups, groups)]  # a category is hidden whole
     return Episode(values, hidden, hidden, groups)
 
@@ -58,13 +60,13 @@ def _matrix(rng: Generator, rows: int, columns: int) -> Episode:
     return _plain(values, _hide(rng, values))
 
 
-def _panel(rng: Generator, rows: int, columns: int) -> Episode:
-    return _plain(*panel(rng, rows, columns), periods=True)
+def _panel(rng: Generator, rows: int, columns: int, kind: Masked = panels.panel) -> Episode:
+    return _plain(*kind(rng, rows, columns), periods=True)
 
 
-def _leaderboard(rng: Generator, rows: int, columns: int) -> Episode:
+def _leaderboard(rng: Generator, rows: int, columns: int, kind: Masked = scores.leaderboard) -> Episode:
     """The last rows are new models that have run only a few popular tasks."""
-    values, unreported = leaderboard(rng, rows, columns)
+    values, unreported = kind(rng, rows, columns)
     popularity = (~unreported).mean(0) * rng.uniform(0, 3) + rng.random(columns)
     chosen = popularity.argsort().argsort() >= columns - log_integer(rng, 2, columns // 2)
     held_out = ~unreported & ~chosen & (np.arange(rows) >= rows - rows // 4)[:, None]
@@ -81,15 +83,22 @@ class Family:
 
 
 FAMILIES = {
-    "table": Family(_table, 0.37, (35, 300), (3, 36), 0.2),
-    "long table": Family(_table, 0.07, (300, 1000), (3, 14), 0.1),
+    "table": Family(_table, 0.27, (35, 300), (3, 36), 0.2),
+    "long table": Family(_table, 0.06, (300, 1000), (3, 14), 0.1),
     "wide table": Family(_table, 0.015, (40, 200), (36, 80), 0.1),
     "tiny table": Family(_table, 0.03, (4, 35), (1, 14), 0.2),
-    "noise": Family(_noise, 0.03, (6, 120), (2, 24), 0.2),
-    "matrix": Family(_matrix, 0.035, (12, 120), (5, 50), 0.2),
-    "panel": Family(_panel, 0.31, (10, 70), (8, 60), 0.03),
+    "noise": Family(_noise, 0.025, (6, 120), (2, 24), 0.2),
+    "matrix": Family(_matrix, 0.025, (12, 120), (5, 50), 0.2),
+    "panel": Family(_panel, 0.23, (10, 70), (8, 60), 0.03),
     "short panel": Family(_panel, 0.02, (5, 300), (4, 10), 0.03),
-    "leaderboard": Family(_leaderboard, 0.12, (36, 200), (10, 64), 0.9),
+    "leaderboard": Family(_leaderboard, 0.07, (36, 200), (10, 64), 0.9),
+    "tied table": Family(partial(_table, kind=tables.tied_table), 0.06, (35, 600), (3, 30), 0.2),
+    "unequal table": Family(partial(_table, kind=tables.unequal_table), 0.04, (30, 400), (3, 20), 0.2),
+    "labelled table": Family(partial(_table, kind=tables.labelled_table), 0.025, (80, 400), (13, 44), 0.2),
+    "tied panel": Family(partial(_panel, kind=panels.tied_panel), 0.025, (15, 200), (5, 40), 0.03),
+    "unequal panel": Family(partial(_panel, kind=panels.unequal_panel), 0.035, (10, 100), (8, 60), 0.03),
+    "wide board": Family(partial(_leaderboard, kind=scores.wide_board), 0.02, (30, 120), (64, 128), 0.9),
+    "frontier": Family(partial(_leaderboard, kind=scores.frontier), 0.05, (36, 200), (8, 64), 1.0),
 }
 
 

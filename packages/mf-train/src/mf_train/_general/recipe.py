@@ -19,9 +19,7 @@ def compact() -> Recipe:
         network=NetworkConfig.compact(),
         features=VERSION,
         prior=lambda rng: prepare(general.draw(rng)),
-        validation={
-            name: _family(name) for name in ("table", "long table", "tiny table", "noise", "panel", "leaderboard")
-        },
+        validation={name: _family(name) for name in general.FAMILIES},
         steps=10_000,
         schedule=Schedule(peak=2e-3, warmup=100, decay=0.85, floor=0.02),
         objective=Objective(point_weight=8.0, huber_threshold=2.5),

@@ -2,17 +2,54 @@
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from mf_core.base import Floats, Indices, Mask
 
 from .._priors.draws import log_integer, log_uniform, population
 
+MARGIN = 0.1  # mf-llmeval's logit has its poles this far outside 0 and 1
+
 
 def leaderboard(rng: Generator, models: int, tasks: int) -> tuple[Floats, Mask]:
     """Scores, and which of them nobody reported."""
-    skills, families = log_integer(rng, 2, 10), log_integer(rng, 1, 8)
-    traits = population(rng, models, skills)
+    return _board(rng, _skills(rng, models), tasks)
+
+
+def frontier(rng: Generator, models: int, tasks: int) -> tuple[Floats, Mask]:
+    """Models in order of release: ability grows with time, so the last are often stronger than any before."""
+    traits = _skills(rng, models)
+    release = traits[:, 0] + rng.uniform(0, 0.7) * rng.standard_normal(models)
+    traits = traits[release.argsort()]
+    traits[models - models // 4 :] += rng.uniform(0, 0.6) * np.r_[1, rng.standard_normal(traits.shape[1] - 1)]
+    scores, unreported = _board(rng, traits, tasks)
+    return _straightened(scores), unreported
+
+
+def wide_board(rng: Generator, models: int, tasks: int) -> tuple[Floats, Mask]:
+    """Subtasks of a few questions each, or single questions that are right or wrong."""
+    scores, unreported = leaderboard(rng, models, tasks)
+    questions = 1 if rng.random() < 0.3 else log_integer(rng, 10, 1000)
+    shares = rng.binomial(questions, np.where(_fractions(scores), scores, expit(scores))) / questions
+    return _straightened(shares), unreported
+
+
+def _fractions(scores: Floats) -> Mask:
+    return np.asarray(((scores >= 0) & (scores <= 1)).all(0))
+
+
+def _straightened(scores: Floats) -> Floats:
+    """With the tasks that are fractions in logits, as mf-llmeval hands them over."""
+    return np.where(_fractions(scores), logit((scores.clip(0, 1) + MARGIN) / (1 + 2 * MARGIN)), scores)
+
+
+def _skills(rng: Generator, models: int) -> Floats:
+    """The first is general ability."""
+    return population(rng, models, log_integer(rng, 2, 10))
+
+
+def _board(rng: Generator, traits: Floats, tasks: int) -> tuple[Floats, Mask]:
+    (models, skills), families = traits.shape, log_integer(rng, 1, 8)
     family = rng.integers(families, size=tasks)
     ability = traits[:, :1]
     needs = rng.standard_normal((skills - 1, families))[:, family]

@@ -8,7 +8,9 @@ from scipy.special import expit
 
 from mf_core.base import Floats, Indices
 
-from .._priors.draws import autoregression, log_integer, log_uniform, population, standardise
+from .._priors.draws import autoregression, log_integer, log_uniform, population, row_sizes, standardise
+
+MOST_LABELS = 33  # the imputer gives a column no more indicators
 
 _CURVES: list[Callable[[Floats], Floats]] = [
     lambda x: np.tanh(1.5 * x),
@@ -31,6 +33,39 @@ def table(rng: Generator, rows: int, columns: int) -> tuple[Floats, Indices]:
     groups = np.repeat(np.arange(sources), levels + [1] * numeric.shape[1])
     declared = rng.random() < 0.8  # users also pass indicator columns as plain numbers
     return np.column_stack([*indicators, numeric]), groups if declared else np.arange(columns)
+
+
+def tied_table(rng: Generator, rows: int, columns: int) -> tuple[Floats, Indices]:
+    """Surveys, symptoms and tallies: nearly every column takes a few values, often just two."""
+    latent = standardise(_structure(rng, rows, columns)).clip(-5, 5)
+    points = log_integer(rng, 3, 7)
+    coarsenings: list[Callable[[Floats], Floats]] = [
+        lambda x: (x > np.quantile(x, np.clip(rng.beta(2, 1.3), 0.03, 0.97))) * 1.0,
+        lambda x: np.round((x + 0.6 * rng.standard_normal() + 2) * (points - 1) / 4).clip(0, points - 1),
+        lambda x: rng.poisson(log_uniform(rng, 0.1, 3) * np.exp(rng.uniform(0.5, 1.2) * x)) * 1.0,
+        lambda x: np.exp(0.7 * x) * (x + 0.4 * rng.standard_normal(rows) > rng.uniform(-0.5, 1.2)),
+        lambda x: x,
+    ]
+    kinds = rng.choice(len(coarsenings), columns, p=rng.dirichlet([0.8, 0.5, 0.2, 0.2, 0.2]))
+    return np.column_stack([coarsenings[kind](x) for kind, x in zip(kinds, latent.T, strict=True)]), np.arange(columns)
+
+
+def unequal_table(rng: Generator, rows: int, columns: int) -> tuple[Floats, Indices]:
+    """Countries, firms or animals: most columns are totals, which grow with the size of their row."""
+    rates = np.exp(standardise(_structure(rng, rows, columns)).clip(-5, 5) * log_uniform(rng, 0.05, 0.7))
+    powers = np.where(rng.random(columns) < rng.uniform(0.5, 1), rng.uniform(0.6, 1.1, columns), 0)
+    return row_sizes(rng, rows) ** powers * rates, np.arange(columns)
+
+
+def labelled_table(rng: Generator, rows: int, columns: int) -> tuple[Floats, Indices]:
+    """Numbers beside one column of many labels, some far commoner than others, each of which shifts the numbers."""
+    count = min(MOST_LABELS, columns - log_integer(rng, 2, columns - 10))
+    numbers = columns - count
+    shares = np.arange(1, count + 1) ** -rng.uniform(0, 1.3)
+    label = rng.choice(count, rows, p=shares / shares.sum())
+    shifts = standardise(_factors(rng, count, numbers)) * log_uniform(rng, 0.2, 3) * rng.random(numbers)
+    numeric = _measure(rng, standardise(standardise(_structure(rng, rows, numbers)) + shifts[label]))
+    return np.column_stack([np.eye(count)[label], numeric]), np.r_[np.zeros(count, int), np.arange(numbers) + 1]
 
 
 def noise(rng: Generator, rows: int, columns: int) -> Floats:

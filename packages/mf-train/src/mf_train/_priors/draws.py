@@ -27,6 +27,12 @@ def autoregression(rng: Generator, series: int, length: int, memory: float) -> F
     return paths
 
 
+def row_sizes(rng: Generator, rows: int) -> Floats:
+    """Log-normal or Pareto sizes, of which the largest may be hundreds of times the median: (rows, 1)."""
+    logarithms = rng.standard_normal((rows, 1)) if rng.random() < 0.7 else rng.standard_exponential((rows, 1))
+    return np.exp(logarithms * rng.uniform(0.5, 1.7))
+
+
 def population(rng: Generator, rows: int, traits: int) -> Floats:
     """Standardised hidden traits: normal, clustered, bounded, heavy-tailed or skewed."""
     values = rng.standard_normal((rows, traits))
