@@ -1,8 +1,8 @@
-"""Top-ten lists. FILE has columns user and item, and perhaps rating or count, and time.
+"""Top-ten lists. docs/data.md says what DATA holds.
 
-python benchmarks/ranking.py accuracy FILE [--implicit]   # beside popularity, and EASE and iALS, both tuned
-python benchmarks/ranking.py speed FILE --implicit        # against the `implicit` package; run it on an idle machine
-python benchmarks/ranking.py scale                        # half a million and five million synthetic events
+python benchmarks/ranking.py accuracy DATA   # beside popularity, and EASE and iALS, both tuned
+python benchmarks/ranking.py speed DATA      # against the `implicit` package; run it on an idle machine
+python benchmarks/ranking.py scale           # half a million and five million synthetic events
 """
 
 import argparse
@@ -12,25 +12,48 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from comparing import show
 from measuring import timed, with_peak_memory
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
-from mf_core.engine.evaluation import Suite, evaluate, summarise
+from mf_core.engine.evaluation import Suite, evaluate
 from mf_core.plugins import Settings
 from mf_recsys import MatrixFormerRecommender, _plugin
 from mf_recsys._cli import adapter
 from mf_recsys._evaluation.rankers import RANKERS
 
 
-def accuracy(frame: pd.DataFrame, implicit: bool) -> None:
-    metrics = [metric for metric in _plugin.mf_metrics() if "@" in metric.name]
+def read(data: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """MovieLens 100K with its times, and Last.fm's plays."""
+    return pd.read_csv(data / "ratings" / "ml100k.csv.gz"), pd.read_csv(data / "clicks" / "lastfm.csv.gz")
+
+
+def _ndcg(frame: pd.DataFrame, implicit: bool, design: str) -> pd.Series:
+    metrics = [metric for metric in _plugin.mf_metrics() if metric.name.startswith("ndcg")]
     suite = Suite(_plugin.mf_designs(), [peer for peer in _plugin.mf_baselines() if peer.name in RANKERS], metrics)
-    scores = evaluate(adapter.predict, suite, adapter.load(frame, {"implicit": str(implicit)}), Settings())
-    print(summarise(scores).round(4).to_string())
+    scores = evaluate(adapter.predict, suite, adapter.load(frame, {"implicit": str(implicit)}), Settings(), [design])
+    return scores.set_index("method")["value"]
 
 
-def speed(frame: pd.DataFrame, implicit: bool) -> None:
+def accuracy(data: Path) -> None:
+    movielens, plays = read(data)
+    cases = {
+        "MovieLens, as ratings": (movielens, False, "entries"),
+        "MovieLens, as clicks": (movielens[["user", "item"]], True, "entries"),
+        "Last.fm plays": (plays, True, "entries"),
+        "MovieLens, each user's last ratings": (movielens, False, "latest"),
+    }
+    table = pd.DataFrame({name: _ndcg(*case) for name, case in cases.items()}).T
+    show(table.assign(**{"over the best peer": table["matrixformer"] / table[list(RANKERS)].max(axis=1)}))
+
+
+def speed(data: Path) -> None:
+    movielens, plays = read(data)
+    show(pd.DataFrame({"Last.fm": _seconds(plays), "MovieLens, with times": _seconds(movielens)}).T)
+
+
+def _seconds(frame: pd.DataFrame) -> dict[str, float]:
     from implicit.cpu.als import AlternatingLeastSquares
 
     def ials() -> None:
@@ -40,12 +63,12 @@ def speed(frame: pd.DataFrame, implicit: bool) -> None:
             AlternatingLeastSquares(random_state=0).fit(csr_matrix((np.ones(len(frame)), cells)), show_progress=False)
 
     new = np.random.default_rng(0).random(len(frame)) < 0.01
-    fit, model = timed(lambda: MatrixFormerRecommender(implicit=implicit).fit(frame[~new]), 5)
+    fit, model = timed(lambda: MatrixFormerRecommender(implicit=True).fit(frame[~new]), 5)
     seconds = {"fit": fit, "lists for everyone": timed(model.recommend_all, 5)[0], "one iALS fit": timed(ials, 5)[0]}
     copies = [copy.deepcopy(model) for _ in range(5)]
     user = frame["user"][new].iloc[0]
     seconds["1% more rows, and a list"] = timed(lambda: copies.pop().partial_fit(frame[new]).recommend(user), 5)[0]
-    print(pd.Series(seconds).round(3).to_string())
+    return seconds
 
 
 def synthetic(count: int) -> pd.DataFrame:
@@ -70,12 +93,11 @@ def one_size(count: int) -> dict[str, float]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("benchmark", choices=["accuracy", "speed", "scale"])
-    parser.add_argument("file", nargs="?", type=Path)
-    parser.add_argument("--implicit", action="store_true", help="take the values for counts")
+    parser.add_argument("data", nargs="?", type=Path)
     arguments = parser.parse_args()
     if arguments.benchmark == "scale":
         print(with_peak_memory(one_size, {count: (count,) for count in (500_000, 5_000_000)}).round(2))
-    elif arguments.file is None:
-        parser.error("name the file")
+    elif arguments.data is None:
+        parser.error("name the data folder")
     else:
-        {"accuracy": accuracy, "speed": speed}[arguments.benchmark](pd.read_csv(arguments.file), arguments.implicit)
+        {"accuracy": accuracy, "speed": speed}[arguments.benchmark](arguments.data)

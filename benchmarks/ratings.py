@@ -1,5 +1,6 @@
-"""Rating prediction. DATA holds ratings/ml100k.csv.gz, with columns user, item and rating.
+"""Rating prediction. docs/data.md says what DATA holds; all but `accuracy` read MovieLens 100K alone.
 
+python benchmarks/ratings.py accuracy DATA     # every set, beside tuned matrix factorisations
 python benchmarks/ratings.py experiment DATA   # a cornac.Experiment: errors, and NDCG@10
 python benchmarks/ratings.py speed DATA        # against myfm's Gibbs sampler; run it on an idle machine
 python benchmarks/ratings.py newcomers DATA    # items and users that the fit never saw
@@ -18,22 +19,27 @@ from tempfile import TemporaryDirectory
 import cornac
 import numpy as np
 import pandas as pd
+from comparing import ratios, show
 from measuring import timed, with_peak_memory
+from sklearn.model_selection import ParameterGrid
+from sklearn.preprocessing import OneHotEncoder
+from tables import files, name_of
 
+from mf_core import InputWarning
 from mf_core.plugins import Case, Estimate
 from mf_recsys import MatrixFormerRecommender
 from mf_recsys._evaluation.metrics import error
-from mf_recsys._evaluation.raters import RATERS
+from mf_recsys._evaluation.raters import RATERS, run_rater
 from mf_recsys._evaluation.splits import Task, at_random
 from mf_recsys._feedback import read_triples
 
 
-def movielens(data: Path) -> pd.DataFrame:
-    return pd.read_csv(data / "ratings" / "ml100k.csv.gz")[["user", "item", "rating"]]
+def read(data: Path, name: str = "ml100k") -> pd.DataFrame:
+    return pd.read_csv(files(data / "ratings", f"{name}.csv*")[0])[["user", "item", "rating"]]
 
 
 def experiment(data: Path, model: str) -> None:
-    triples = list(movielens(data).itertuples(index=False, name=None))
+    triples = list(read(data).itertuples(index=False, name=None))
     split = cornac.eval_methods.RatioSplit(triples, test_size=0.2, rating_threshold=4.0, seed=123)
     models = [
         MatrixFormerRecommender(model),
@@ -53,57 +59,90 @@ def hold_out(ratings: pd.DataFrame) -> Case:
 
 def newcomers(data: Path, model: str) -> None:
     """A tenth of the items, or of the users, are left out of the fit."""
-    ratings, rows = movielens(data), {}
+    ratings, rows = read(data), {}
     for role, other in ("item", "user"), ("user", "item"):
         new = ratings[role].isin(ratings[role].drop_duplicates().sample(frac=0.1, random_state=0))
         train, test = ratings[~new], ratings[new]
-        fitted = MatrixFormerRecommender(model).fit(train)
-        with warnings.catch_warnings(action="ignore"):
-            errors = fitted.predict(test["user"], test["item"]) - test["rating"]
-            low, high = fitted.predict_interval(test["user"], test["item"])
         means = test[other].map(train.groupby(other)["rating"].mean()).fillna(train["rating"].mean())
-        rows[f"new {role}s"] = {
-            "bias": errors.mean(),
-            "rmse": np.sqrt(np.mean(errors**2)),
-            "that of the known side's mean": np.sqrt(np.mean((means - test["rating"]) ** 2)),
-            "90% coverage": test["rating"].between(low, high).mean(),
-        }
-    print(pd.DataFrame(rows).T.round(3).to_string())
+        for name in (model, "draft"):
+            fitted = MatrixFormerRecommender(name).fit(train)
+            with warnings.catch_warnings(action="ignore"):
+                errors = fitted.predict(test["user"], test["item"]) - test["rating"]
+                low, high = fitted.predict_interval(test["user"], test["item"])
+            rows[f"new {role}s", name] = {
+                "bias": errors.mean(),
+                "rmse": np.sqrt(np.mean(errors**2)),
+                "that of the known side's mean": np.sqrt(np.mean((means - test["rating"]) ** 2)),
+                "90% coverage": test["rating"].between(low, high).mean(),
+            }
+    show(pd.DataFrame(rows).T)
 
 
 def ours(model: str, task: Task) -> np.ndarray:
     return MatrixFormerRecommender(model).fit(task.train.rows).predict(task.pairs["user"], task.pairs["item"])
 
 
-def gibbs(task: Task) -> np.ndarray:
-    """Rank 10, 150 sweeps."""
+def gibbs(task: Task, rank: int = 10) -> np.ndarray:
+    """myfm's sampler, which infers its own penalties, for 150 sweeps."""
     import myfm
-    from sklearn.preprocessing import OneHotEncoder
 
     ids, ratings = task.train.rows[["user", "item"]], task.train.rows["rating"]
     encoder = OneHotEncoder()
     design, standard = encoder.fit_transform(ids), (ratings - ratings.mean()) / ratings.std()
     groups = [len(known) for known in encoder.categories_]
-    sampler = myfm.MyFMRegressor(rank=10, random_seed=0)
+    sampler = myfm.MyFMRegressor(rank=rank, random_seed=0)
     sampler.fit(design, standard.to_numpy(), n_iter=150, n_kept_samples=130, group_shapes=groups)
     predicted = ratings.mean() + ratings.std() * sampler.predict(encoder.transform(task.pairs))
     return predicted.clip(ratings.min(), ratings.max())
 
 
+def factorisation(task: Task, **settings: float) -> np.ndarray:
+    return run_rater(lambda models, seed: models.MF(learning_rate=0.01, seed=seed, **settings), task, 0).values
+
+
+def tuned(method: Callable[..., np.ndarray], grid: dict[str, list[float]], task: Task) -> np.ndarray:
+    """With the settings that do best on a fifth of the ratings that it is shown."""
+    inner = next(at_random(task.train, np.random.default_rng(1)))
+    return method(task, **min(ParameterGrid(grid), key=lambda settings: rmse(inner, method(inner.given, **settings))))
+
+
+PEERS = {
+    "gibbs": partial(tuned, gibbs, {"rank": [10, 25]}),
+    "mf": partial(tuned, factorisation, {"k": [10, 50], "lambda_reg": [0.02, 0.07, 0.15], "max_iter": [25, 70]}),
+    "biases": lambda task: run_rater(RATERS["biases"], task, 0).values,
+}
+
+
+def rmse(case: Case, predicted: np.ndarray) -> float:
+    """Within each user, then averaged."""
+    return error(case, Estimate(predicted), power=2, by_user=True)
+
+
+def accuracy(data: Path, model: str) -> None:
+    methods = {name: partial(ours, name) for name in (model, "draft")} | PEERS
+    with warnings.catch_warnings(action="ignore", category=InputWarning):  # FilmTrust rates three pairs twice
+        cases = {name: hold_out(read(data, name)) for name in map(name_of, files(data / "ratings", "*.csv*"))}
+    errors = {
+        name: {m: rmse(case, predict(case.given)) for m, predict in methods.items()} for name, case in cases.items()
+    }
+    table = pd.DataFrame(errors).T
+    show(table, ratios(table, [model, "draft"]))
+
+
 def measure(method: Callable[[Task], np.ndarray], case: Case, repeats: int) -> dict[str, float]:
     seconds, predicted = timed(partial(method, case.given), repeats)
-    return {"seconds": seconds, "rmse per user": error(case, Estimate(predicted), power=2, by_user=True)}
+    return {"seconds": seconds, "rmse per user": rmse(case, predicted)}
 
 
 def speed(data: Path, model: str) -> None:
-    case = hold_out(movielens(data))
+    case = hold_out(read(data))
     methods = {"myfm": gibbs, model: partial(ours, model), "draft": partial(ours, "draft")}
     table = pd.DataFrame({name: measure(method, case, 3) for name, method in methods.items()}).T
     print(table.assign(**{"time over myfm's": table["seconds"] / table["seconds"]["myfm"]}).round(4))
 
 
 def loading(data: Path, model: str) -> None:
-    fit, fitted = timed(partial(MatrixFormerRecommender(model).fit, movielens(data)), 5)
+    fit, fitted = timed(partial(MatrixFormerRecommender(model).fit, read(data)), 5)
     fitted.recommend(fitted.user_ids[0])
     with TemporaryDirectory() as folder:
         path = Path(fitted.save(folder))
@@ -135,7 +174,8 @@ def scale(model: str) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("benchmark", choices=["experiment", "speed", "newcomers", "loading", "scale"])
+    on_data = {part.__name__: part for part in (accuracy, experiment, speed, newcomers, loading)}
+    parser.add_argument("benchmark", choices=[*on_data, "scale"])
     parser.add_argument("data", nargs="?", type=Path)
     parser.add_argument("--model", default="compact")
     arguments = parser.parse_args()
@@ -144,6 +184,4 @@ if __name__ == "__main__":
     elif arguments.data is None:
         parser.error("name the data folder")
     else:
-        {"experiment": experiment, "speed": speed, "newcomers": newcomers, "loading": loading}[arguments.benchmark](
-            arguments.data, arguments.model
-        )
+        on_data[arguments.benchmark](arguments.data, arguments.model)

@@ -13,16 +13,28 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from comparing import ratios, show
 from measuring import timed, with_peak_memory
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import RidgeCV
 from speed import synthetic
+from tables import files, name_of
 
 from mf_core.engine import Suite, evaluate
 from mf_core.plugins import Baseline, Design, Estimate, Metric, Settings
 from mf_tabular import MatrixFormerImputer, _metrics
 from mf_tabular._cli import series as adapter
 from mf_tabular._series import evaluation
+
+MOST_ROWS = 4000  # of a single series
+
+
+def seasonal(series: evaluation.Series, seed: int) -> Estimate:
+    """Interpolation around each column's mean for the hour of the day, if times are dates."""
+    clock = np.zeros(len(series.codes)) if series.timeline.clock is None else series.timeline.clock
+    cells = pd.DataFrame(series.codes)
+    usual = cells.groupby(clock // 3600 % 24).transform("mean").fillna(cells.mean()).to_numpy()
+    return Estimate(usual + evaluation.interpolate(replace(series, codes=series.codes - usual), seed).values)
 
 
 def lagged(learner: type, series: evaluation.Series, seed: int) -> Estimate:
@@ -55,6 +67,7 @@ def lagged(learner: type, series: evaluation.Series, seed: int) -> Estimate:
 def accuracy(folder: Path) -> None:
     peers = {
         "interpolation": evaluation.interpolate,
+        "seasonal": seasonal,
         "lagged ridge": partial(lagged, partial(RidgeCV, np.geomspace(0.1, 1e5, 13))),
         "lagged trees": partial(lagged, partial(HistGradientBoostingRegressor, early_stopping=True, random_state=0)),
     }
@@ -67,15 +80,14 @@ def accuracy(folder: Path) -> None:
         [Metric("", "nrmse", _metrics.nrmse), Metric("", "coverage", _metrics.coverage)],
     )
     scores = {}
-    for path in sorted(folder.glob("*.csv*")):
+    for path in files(folder, "*.csv*"):
         frame = pd.read_csv(path)
         options = {"time": "time"} | ({"by": "subject"} if "subject" in frame else {})
-        data = adapter.load(frame if "subject" in frame else frame[:4000], options)
-        scores[path.name.split(".")[0]] = evaluate(adapter.predict, suite, data, Settings())
+        data = adapter.load(frame if "subject" in frame else frame[:MOST_ROWS], options)
+        scores[name_of(path)] = evaluate(adapter.predict, suite, data, Settings())
     table = pd.concat(scores, names=["data"]).pivot_table("value", ["data", "design"], ["metric", "method"], sort=False)
-    print(table.round(3).to_string())
-    ratios = table["nrmse"].div(table["nrmse"][list(peers)].min(axis=1), axis=0)
-    print("Error over each case's best peer", np.exp(np.log(ratios).mean()).round(3).to_string(), sep="\n")
+    by_set = table["coverage"].groupby("data").mean().rename_axis("coverage")
+    show(table["nrmse"], ratios(table["nrmse"], ["matrixformer", "drafts alone"]), by_set)
 
 
 def aqi36(folder: Path) -> None:
@@ -84,8 +96,17 @@ def aqi36(folder: Path) -> None:
     )
     scored = given.isna()[given.index.month % 3 == 0]
     fills = {model: MatrixFormerImputer(model, time="time").fit_transform(given) for model in ("compact", "draft")}
-    for name, filled in (fills | {"interpolation": given.interpolate(limit_direction="both")}).items():
-        print(f"{name}: MAE {np.nanmean((filled - truth).abs().loc[scored.index][scored]):.2f}")
+    fills["interpolation"] = given.interpolate(limit_direction="both")
+    blackout = scored.mean(axis=1) > 0.9
+    parts = {"all": scored.index, "over 90% of the stations out": blackout.index[blackout]}
+    parts["the rest"] = blackout.index[~blackout]
+    misses = {name: (filled - truth).abs().loc[scored.index][scored] for name, filled in fills.items()}
+    table = {
+        part: {name: np.nanmean(miss.loc[rows]) for name, miss in misses.items()}
+        | {"cells": misses["draft"].loc[rows].count().sum()}
+        for part, rows in parts.items()
+    }
+    show(pd.DataFrame(table).T.rename_axis("MAE"), digits=2)
 
 
 def _measure(rows: int, subjects: int) -> dict[str, float]:

@@ -5,6 +5,7 @@ python benchmarks/speed.py transform                       # one new row against
 python benchmarks/speed.py levels                          # labels of 4 and of 40 levels
 python benchmarks/speed.py loading                         # the first answer of a pickled imputer
 python benchmarks/speed.py scale                           # long and wide tables, each in its own process
+python benchmarks/speed.py stream                          # `mf complete` on a file of a million rows
 """
 
 import argparse
@@ -14,6 +15,7 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -25,6 +27,7 @@ from sklearn.impute import IterativeImputer
 from sklearn.preprocessing import StandardScaler
 
 import mf_core
+from mf_core.cli import Registry, build_program
 from mf_core.engine import Model, ModelSpec
 from mf_core.experts.paper import PaperExpert
 from mf_tabular import MatrixFormerImputer, _baselines
@@ -131,11 +134,23 @@ def scale() -> None:
     print(with_peak_memory(_measure, cases).round(4).to_string())
 
 
+def _complete_file(path: Path) -> dict[str, float]:
+    arguments = ["complete", str(path), "--stream", "-o", str(path.with_name("filled.parquet"))]
+    return {"seconds": timed(partial(build_program(Registry()), arguments, standalone_mode=False))[0]}
+
+
+def stream(rows: int = 1_000_000) -> None:
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "table.parquet")
+        pd.DataFrame(synthetic(rows, 10)[1]).add_prefix("x").to_parquet(path)
+        print(with_peak_memory(_complete_file, {f"{rows:,} × 10": (path,)}).round(2).to_string())
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=["sweep", "transform", "levels", "loading", "scale"])
+    parser.add_argument("part", choices=["sweep", "transform", "levels", "loading", "scale", "stream"])
     parser.add_argument("--paper", action="store_true", help="also time the 78M network, which takes minutes")
     parser.add_argument("--plot", type=Path)
     arguments = parser.parse_args()
-    parts = {"transform": transform, "levels": levels, "loading": loading, "scale": scale}
+    parts = {"transform": transform, "levels": levels, "loading": loading, "scale": scale, "stream": stream}
     parts.get(arguments.part, partial(sweep, arguments.paper, arguments.plot))()

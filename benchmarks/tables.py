@@ -1,95 +1,119 @@
 """Accuracy and coverage on tables, beside the baselines and the drafts alone.
 
-    python benchmarks/tables.py DATA [accuracy] [self-masking] [labels] [long]
+    python benchmarks/tables.py DATA [missbench] [uci] [self-masking] [labels] [long]
 
-DATA holds `tables/missbench_*.csv` (complete numeric tables), and `messy/penguins.csv`,
-`messy/titanic.csv` and `messy/credit_data.csv`. `long` reads `large/*.csv.gz`.
+docs/data.md says what DATA holds.
 """
 
 import argparse
 import time
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from comparing import ratios, show
+from scipy.stats import gmean
 
 from mf_core import InputWarning
-from mf_core.plugins import Estimate, Settings
-from mf_tabular import _baselines, _designs, _plugin, dataset_bootstrap
+from mf_core.plugins import Case, Estimate, Settings
+from mf_tabular import _designs, _plugin, dataset_bootstrap
+from mf_tabular._baselines import BASELINES
 from mf_tabular._cli import adapter
 from mf_tabular._filler import CodeFiller
 
-
-def score(
-    paths: Iterable[Path], designs: list[str], rate: float, repeats: int, peers: list[str], model: str
-) -> pd.DataFrame:
-    """A row for each data set, design, repeat and method."""
-    methods = {name: partial(adapter.predict, settings=Settings(name)) for name in (model, "draft")}
-    methods |= {name: partial(_baselines.BASELINES[name], seed=0) for name in peers}
-    rows = []
-    for path in paths:
-        table = adapter.load(pd.read_csv(path), {})
-        for design in designs:
-            for repeat in range(repeats):
-                rng = np.random.default_rng([repeat, *path.name.encode()])
-                for case in islice(_designs.cases(_designs.MECHANISMS[design], table, rng, rate), 1):
-                    for name, method in methods.items():
-                        estimate = method(case.given)
-                        scores = {metric.name: metric.score(case, estimate) for metric in _plugin.mf_metrics()}
-                        rows.append({"data": path.stem, "design": design, "method": name, **scores})
-    return pd.DataFrame(rows).astype({metric.name: float for metric in _plugin.mf_metrics()})
+Methods = dict[str, Callable[[_designs.Table], Estimate]]
+DESIGNS = ["mcar", "mar", "mnar"]
+MOST_ROWS = 1000  # of a numeric table; the chained peers take many minutes on more
 
 
-def across_datasets(scores: pd.DataFrame) -> pd.DataFrame:
+def methods(models: Iterable[str], peers: Iterable[str]) -> Methods:
+    ours: Methods = {name: partial(adapter.predict, settings=Settings(name)) for name in models}
+    return ours | {name: partial(BASELINES[name], seed=0) for name in peers}
+
+
+def files(folder: Path, pattern: str) -> list[Path]:
+    if not (paths := sorted(folder.glob(pattern))):
+        raise SystemExit(f"{folder} holds no {pattern}; see docs/data.md")
+    return paths
+
+
+def hold_out(path: Path, design: str, rate: float, repeat: int = 0, most_rows: int | None = None) -> Case:
+    """The file's name seeds its rows and its mask."""
+    rng, frame = np.random.default_rng([repeat, *name_of(path).encode()]), pd.read_csv(path)
+    table = adapter.load(frame.iloc[np.sort(rng.permutation(len(frame))[:most_rows])], {})
+    return next(_designs.cases(_designs.MECHANISMS[design], table, rng, rate))
+
+
+def name_of(path: Path) -> str:
+    return path.name.split(".")[0]
+
+
+def measure(case: Case, estimate: Estimate) -> dict[str, float | None]:
+    return {metric.name: metric.score(case, estimate) for metric in _plugin.mf_metrics()}
+
+
+def score(cases: dict[tuple[str, str], Case], methods: Methods) -> pd.DataFrame:
+    """A row for each data set, hold-out and method."""
+    rows = {
+        (*key, name): measure(case, fill(case.given)) for key, case in cases.items() for name, fill in methods.items()
+    }
+    return pd.DataFrame(rows, dtype=float).T.rename_axis(["data", "design", "method"])
+
+
+def numeric(prefix: str, designs: list[str], rate: float, args: argparse.Namespace) -> None:
     """Data sets count equally; the interval is the paper's dataset bootstrap."""
-    by_data = scores.groupby(["method", "data"], sort=False)[["nrmse", "90% coverage"]].mean()
-    overall = by_data.groupby("method", sort=False).mean()
-    errors = by_data["nrmse"].unstack("method")
-    overall[["low", "high"]] = [dataset_bootstrap(errors[method]) for method in overall.index]
-    by_design = scores.pivot_table("nrmse", "method", "design", sort=False)
-    return overall[["nrmse", "low", "high", "90% coverage"]].join(by_design)
+    paths = files(args.data / "tables", f"{prefix}_*")[:: args.every]
+    cases = {(name_of(p), design): hold_out(p, design, rate, most_rows=MOST_ROWS) for p in paths for design in designs}
+    scores = score(cases, methods([args.model, "draft"], BASELINES))
+    errors = scores.pivot_table("nrmse", "data", "method", sort=False)
+    overall = errors.mean().to_frame("nrmse")
+    overall[["low", "high"]] = [dataset_bootstrap(errors[method]) for method in errors]
+    by_design = scores.pivot_table(["nrmse", "90% coverage"], "method", "design", sort=False)
+    show(errors, overall, by_design, ratios(errors, [args.model, "draft"]))
 
 
-def long(args: argparse.Namespace) -> pd.DataFrame:
-    """Beside LightGBM, with each expert's share of the blend."""
-    rows = {}
-    for path in sorted((args.data / "large").glob("*.csv.gz"))[:: args.every]:
-        case = next(_designs.cases(_designs.mcar, adapter.load(pd.read_csv(path), {}), np.random.default_rng(0)))
-        filler = CodeFiller(case.given.columns, case.given.codes, Settings(args.model))
-        start = time.process_time()
-        ours = Estimate(filler.point(case.given.codes))
-        middle = time.process_time()
-        peer = _baselines.BASELINES["lightgbm"](case.given, 0)
-        seconds = middle - start, time.process_time() - middle
-        ours = Estimate(ours.values, *filler.interval(case.given.codes, 0.9))
-        for name, estimate, spent in zip((args.model, "lightgbm"), (ours, peer), seconds, strict=True):
-            scores = {metric.name: metric.score(case, estimate) for metric in _plugin.mf_metrics()}
-            rows[path.name.split(".")[0], name] = scores | {"CPU seconds": spent}
-        rows[path.name.split(".")[0], args.model] |= filler.complete(case.given.codes[:100]).weights
-    return pd.DataFrame(rows).T.astype(float)
-
-
-def numeric(designs: list[str], args: argparse.Namespace) -> pd.DataFrame:
-    paths = sorted((args.data / "tables").glob("missbench_*"))[:: args.every]
-    if len(paths) < 2:
-        raise SystemExit(f"{args.data / 'tables'} must hold at least two files named missbench_*")
-    return across_datasets(score(paths, designs, 0.3, 1, list(_baselines.BASELINES), args.model))
-
-
-def labels(args: argparse.Namespace) -> pd.DataFrame:
+def labels(args: argparse.Namespace) -> None:
     """Label accuracy with 20% of the cells hidden at random."""
     paths = [args.data / "messy" / f"{name}.csv" for name in ("penguins", "titanic", "credit_data")]
-    scores = score(paths, ["mcar"], 0.2, args.repeats, ["mean", "forest"], args.model)
-    return scores.pivot_table("label accuracy", "method", "data", sort=False)
+    cases = {
+        (name_of(p), str(repeat)): hold_out(p, "mcar", 0.2, repeat) for p in paths for repeat in range(args.repeats)
+    }
+    scores = score(cases, methods([args.model, "draft"], ["forest", "lightgbm", "mean"]))
+    show(scores.pivot_table("label accuracy", "data", "method", sort=False))
+
+
+def _long_table(case: Case, model: str) -> dict[str, float | None]:
+    """Intervals are not timed, since LightGBM gives none."""
+    start, codes = time.process_time(), case.given.codes
+    if model == "lightgbm":
+        return measure(case, BASELINES[model](case.given, 0)) | {"CPU seconds": time.process_time() - start}
+    filler = CodeFiller(case.given.columns, codes, Settings(model))
+    filled = filler.point(codes)
+    spent = {"CPU seconds": time.process_time() - start}
+    return measure(case, Estimate(filled, *filler.interval(codes, 0.9))) | spent | filler.complete(codes[:100]).weights
+
+
+def long(args: argparse.Namespace) -> None:
+    """Beside LightGBM, with each expert's share of the blend."""
+    paths = files(args.data / "large", "*.csv*")[:: args.every]
+    cases = {name_of(path): hold_out(path, "mcar", 0.2) for path in paths}
+    models = args.model, "draft", "lightgbm"
+    scores = pd.DataFrame(
+        {(m, name): _long_table(case, m) for name, case in cases.items() for m in models}, dtype=float
+    ).T
+    costs = scores.assign(**{"wrong labels": 1 - scores["label accuracy"]})[["nrmse", "wrong labels", "CPU seconds"]]
+    over_peer = pd.concat({model: costs.loc[model] / costs.loc["lightgbm"] for model in models[:2]}, axis=1)
+    over_peer.loc["geometric mean"] = gmean(over_peer, nan_policy="omit")
+    show(scores, over_peer.rename_axis("over lightgbm's"))
 
 
 PARTS = {
-    "accuracy": partial(numeric, ["mcar", "mar", "mnar"]),
-    "self-masking": partial(numeric, ["self-masking"]),
+    "missbench": partial(numeric, "missbench", DESIGNS, 0.4),
+    "uci": partial(numeric, "uci", DESIGNS, 0.3),
+    "self-masking": partial(numeric, "missbench", ["self-masking"], 0.3),
     "labels": labels,
     "long": long,
 }
@@ -99,15 +123,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", help="all of them by default")
-    parser.add_argument("--model", default="compact")
-    parser.add_argument("--every", type=int, default=1, help="use every n-th numeric table")
-    parser.add_argument("--repeats", type=int, default=5, help="hold-outs of each table with labels")
+    parser.add_argument("--model", default="compact", help="to run beside the drafts")
+    parser.add_argument("--every", type=int, default=1, help="use every n-th table")
+    parser.add_argument("--repeats", type=int, default=3, help="hold-outs of each table with labels")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()!r}; choose from {', '.join(PARTS)}")
     warnings.simplefilter("ignore", InputWarning)
     for name in args.parts or PARTS:
-        print(f"\n{name}\n{PARTS[name](args).to_string(float_format='{:.3f}'.format, na_rep='-')}", flush=True)
+        print(name)
+        PARTS[name](args)
 
 
 if __name__ == "__main__":

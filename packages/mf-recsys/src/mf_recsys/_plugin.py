@@ -55,7 +55,7 @@ def mf_baselines() -> list[Baseline]:
     from ._evaluation.rankers import RANKERS, run_ranker
     from ._evaluation.raters import RATERS, global_mean, run_rater
 
-    raters = {"mean": global_mean} | {name: partial(run_rater, name) for name in RATERS}
+    raters = {"mean": global_mean} | {name: partial(run_rater, rater) for name, rater in RATERS.items()}
     return [
         *(Baseline(DOMAIN, name, run, suits=lambda feedback: not feedback.implicit) for name, run in raters.items()),
         *(Baseline(DOMAIN, name, partial(run_ranker, name)) for name in RANKERS),

@@ -1,0 +1,54 @@
+"""The commands behind the manual's figures. They read private names, so they could break unnoticed."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+ROOT = Path(__file__).parents[2]
+BENCHMARKS = ROOT / "benchmarks"
+
+
+@pytest.fixture(autouse=True)
+def _as_a_script(monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+
+
+@pytest.mark.parametrize("script", ["blend", "pooling", "ranking", "ratings", "series", "speed", "tables"])
+def test_a_script_loads_and_shows_its_usage(script, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", [script, "--help"])
+    with pytest.raises(SystemExit, match="0"):
+        runpy.run_path(str(BENCHMARKS / f"{script}.py"), run_name="__main__")
+    assert f"python benchmarks/{script}.py" in capsys.readouterr().out
+
+
+def test_ratios_are_to_the_strongest_peer_and_to_each_cases_best():
+    from comparing import ratios
+
+    errors = pd.DataFrame({"ours": [1.0, 4.0], "steady": [2.0, 8.0], "erratic": [16.0, 2.0]})
+    assert ratios(errors, ["ours"])["ours"].to_dict() == pytest.approx(
+        {"over steady": 0.5, "over each case's best peer": 1.0, "in the worst case": 2.0, "cases lost, of 2": 1}
+    )
+
+
+def test_a_table_is_cut_and_masked_by_its_name_and_scored_on_the_hidden_cells(tmp_path):
+    import tables
+
+    rng, path = np.random.default_rng(0), tmp_path / "line.csv"
+    pd.DataFrame(rng.normal(size=(200, 1)) + rng.normal(0, 0.1, (200, 4))).add_prefix("x").to_csv(path, index=False)
+    case, again = (tables.hold_out(path, "mcar", 0.3, most_rows=120) for _ in range(2))
+    np.testing.assert_equal(case.truth, again.truth)
+    assert case.truth.shape == (120, 4)
+    assert np.isnan(case.given.codes).mean() == pytest.approx(0.3, abs=0.06)
+    errors = tables.score({("line", "mcar"): case}, tables.methods(["draft"], ["mean"]))["nrmse"]["line", "mcar"]
+    assert errors["draft"] < 0.4
+    assert errors["mean"] == pytest.approx(1, abs=0.1)
+
+
+def test_the_gpu_check_says_so_and_fails_without_a_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(SystemExit, match="needs a CUDA GPU"):
+        runpy.run_path(str(ROOT / "tools" / "gpu_check.py"), run_name="__main__")
