@@ -17,7 +17,9 @@ def _as_a_script(monkeypatch):
     monkeypatch.syspath_prepend(BENCHMARKS)
 
 
-@pytest.mark.parametrize("script", ["blend", "pooling", "ranking", "ratings", "series", "speed", "tables"])
+@pytest.mark.parametrize(
+    "script", ["blend", "pooling", "ranking", "ratings", "series", "speed", "tables", "validation"]
+)
 def test_a_script_loads_and_shows_its_usage(script, monkeypatch, capsys):
     monkeypatch.setattr("sys.argv", [script, "--help"])
     with pytest.raises(SystemExit, match="0"):
