@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 FLOORS := .venv-floors
 
-.PHONY: demo test test-floors lint wheels release check-install gpu-check
+.PHONY: demo test test-floors lint docs wheels release check-install gpu-check
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -22,6 +22,9 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/installed
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs build/docs
+
 wheels: .venv/installed
 	$(BIN)/python tools/build.py
 
@@ -31,7 +34,9 @@ release: .venv/installed
 check-install: wheels
 	PYTHON=$(PYTHON) tools/check_install.sh
 
+# Where xformers has no wheel, the check itself says what is lacking.
 gpu-check: .venv/installed
+	-$(BIN)/pip install --quiet --constraint constraints.txt --only-binary xformers --editable ".[xformers]"
 	$(BIN)/python tools/gpu_check.py
 
 .venv/installed: pyproject.toml constraints.txt

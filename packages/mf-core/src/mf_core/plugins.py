@@ -55,9 +55,9 @@ class Analysis:
     """What an adapter has learnt from a table. Each function takes rows with that table's columns and dtypes."""
 
     fill: Callable[[pd.DataFrame], pd.DataFrame]
-    treatment: Mapping[Any, str] = field(default_factory=dict)  # of each column, in a few words
-    draws: Callable[[pd.DataFrame, int], Iterable[pd.DataFrame]] | None = None  # that many imputations
-    interval: Callable[[pd.DataFrame, float], tuple[pd.DataFrame, pd.DataFrame]] | None = None  # of columns with one
+    treatment: Mapping[Any, str] = field(default_factory=dict)  #: of each column, in a few words
+    draws: Callable[[pd.DataFrame, int], Iterable[pd.DataFrame]] | None = None  #: that many imputations
+    interval: Callable[[pd.DataFrame, float], tuple[pd.DataFrame, pd.DataFrame]] | None = None  #: of columns with one
 
 
 @dataclass(frozen=True)
@@ -74,13 +74,13 @@ class Adapter:
 
     domain: str
     summary: str
-    recognise: Callable[[pd.DataFrame], float]  # from 0 to 1; the most confident adapter gets the file
-    complete: Callable[[pd.DataFrame, Mapping[str, str], Settings], pd.DataFrame]  # the frame, gaps filled
-    load: Callable[[pd.DataFrame, Mapping[str, str]], Any]  # the data that this domain's designs cut
-    predict: Callable[[Any, Settings], Estimate]  # MatrixFormer's answer to a case's `given`
-    options: Mapping[str, str] = field(default_factory=dict)  # each option's name and meaning
+    recognise: Callable[[pd.DataFrame], float]  #: from 0 to 1; the most confident adapter gets the file
+    complete: Callable[[pd.DataFrame, Mapping[str, str], Settings], pd.DataFrame]  #: the frame, gaps filled
+    load: Callable[[pd.DataFrame, Mapping[str, str]], Any]  #: the data that this domain's designs cut
+    predict: Callable[[Any, Settings], Estimate]  #: MatrixFormer's answer to a case's `given`
+    options: Mapping[str, str] = field(default_factory=dict)  #: each option's name and meaning
     stream: Callable[[pd.DataFrame, Mapping[str, str], Settings], Callable[[pd.DataFrame], pd.DataFrame]] | None = None
-    describe: Callable[[pd.DataFrame, Mapping[str, str]], str] | None = None  # which column it takes for which role
+    describe: Callable[[pd.DataFrame, Mapping[str, str]], str] | None = None  #: which column it takes for which role
     analyse: Callable[[pd.DataFrame, Mapping[str, str], Settings], Analysis] | None = None
 
 
@@ -91,7 +91,7 @@ class Design:
     domain: str
     name: str
     cases: Callable[[Any, Generator], Iterable[Case]]
-    default: bool = True  # run when the user names no design
+    default: bool = True  #: run when the user names no design
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ class Baseline:
     domain: str
     name: str
     predict: Callable[[Any, int], Estimate]
-    suits: Callable[[Any], bool] = lambda data: True  # if not, as when it would be too slow, it runs only when named
+    suits: Callable[[Any], bool] = lambda data: True  #: if not, as when it would be too slow, it runs only when named
 
 
 class _Hooks:

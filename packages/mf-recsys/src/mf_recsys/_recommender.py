@@ -202,6 +202,7 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
         return indices[np.argsort(-scores, kind="stable")], scores
 
     def get_vector_measure(self) -> str:
+        """Users' and items' vectors are compared by their dot product."""
         return MEASURE_DOT
 
     def get_user_vectors(self) -> np.ndarray:
@@ -213,6 +214,7 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
         return np.vstack([predictor.ranker.user_vectors(each.histories) for each in audiences])
 
     def get_item_vectors(self) -> np.ndarray:
+        """A row for each of Cornac's indices."""
         predictor = self._fitted()
         vectors = predictor.rating_model().item_vectors if self.rank_by == "rating" else predictor.ranker.item_vectors
         return vectors[self._columns[:-1]].astype(np.float32)

@@ -71,8 +71,10 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
     ----------
     passed_through_ : list
         The columns that are neither used nor filled: identifiers, free text, and `passthrough`.
-    n_features_in_, feature_names_in_
-        As everywhere in scikit-learn.
+    n_features_in_ : int
+        The number of columns at `fit`.
+    feature_names_in_ : array
+        Their names, if all are text.
     """
 
     __module__ = "mf_tabular"  # pickles name the class by its public path
@@ -152,6 +154,7 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         return np.stack(tables) if isinstance(tables[0], np.ndarray) else tables
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """The input's names, and then those of any indicators."""
         names = super().get_feature_names_out(input_features)
         return np.array([*names, *(_flag_name(names[index]) for index in self._flagged)], dtype=object)
 

@@ -27,11 +27,11 @@ class Pooled:
     estimate: Any
     se: Any
     ci: tuple[Any, Any]
-    p_value: Any  # two-sided, against zero
+    p_value: Any  #: two-sided, against zero
     df: Any
-    within: Any  # the mean of the variances
-    between: Any  # the variance of the estimates
-    missing_information: Any  # the fraction of information that the gaps cost
+    within: Any  #: the mean of the variances
+    between: Any  #: the variance of the estimates
+    missing_information: Any  #: the fraction of information that the gaps cost
     _analyses: _Analyses | None = field(default=None, repr=False, compare=False)
 
     def summary(self) -> pd.DataFrame:

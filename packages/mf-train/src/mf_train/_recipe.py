@@ -39,7 +39,7 @@ class Recipe:
 
     name: str
     network: NetworkConfig
-    features: str | None  # the version of the features that the priors' batches hold
+    features: str | None  #: the version of the features that the priors' batches hold
     prior: Prior
     validation: dict[str, Prior]
     steps: int
@@ -48,18 +48,18 @@ class Recipe:
     seed: int = 0
     weight_decay: float = 0.05
     clip: float = 1.0
-    averaging: float = 0.995  # the decay of the running mean of the weights, which is what is kept; 0 for none
-    validation_batches: int = 8  # of each family
+    averaging: float = 0.995  #: the decay of the running mean of the weights, which is what is kept; 0 for none
+    validation_batches: int = 8  #: of each family
     validate_every: int = 1200
     save_every: int = 200
-    batches: int = 1  # averaged in each update, and shared out among the processes
+    batches: int = 1  #: averaged in each update, and shared out among the processes
     optimiser: Literal["muon", "adamw"] = "muon"
-    bf16_parameters: bool = False  # and optimiser state
+    bf16_parameters: bool = False  #: and optimiser state
     execution: Execution = field(default_factory=Execution)
     selection: Selection = field(default_factory=Selection)
-    stages: dict[float, Prior] = field(default_factory=dict)  # each takes over after that share of the steps
-    start: str | None = None  # the earlier phase whose selected checkpoint this one continues
-    teachers: tuple[str, ...] = ()  # the earlier phases that it distils
+    stages: dict[float, Prior] = field(default_factory=dict)  #: each takes over after that share of the steps
+    start: str | None = None  #: the earlier phase whose selected checkpoint this one continues
+    teachers: tuple[str, ...] = ()  #: the earlier phases that it distils
 
     def __post_init__(self) -> None:
         counts = ("steps", "batches", "validation_batches", "validate_every", "save_every")
@@ -74,5 +74,6 @@ class Recipe:
             raise InputError("only a network that reads values alone can have teachers")
 
     def prior_at(self, step: int) -> Prior:
+        """That of the last stage to have begun, or else `prior`."""
         begun = [share for share in self.stages if step >= round(share * self.steps)]
         return self.stages[max(begun)] if begun else self.prior

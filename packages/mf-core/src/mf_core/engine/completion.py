@@ -30,9 +30,10 @@ class Completion:
     """A distribution for every cell; an observed cell's is a point.
 
     Every matrix that it returns is an array, or a DataFrame with the labels of the input.
+    `weights` gives each expert's share of the blend.
     """
 
-    weights: dict[str, float]  # of each expert in the blend
+    weights: dict[str, float]
     _given: Floats = field(repr=False)
     _distribution: Distribution = field(repr=False)  # of the gaps, in row-major order
     _correlate: Callable[[Tensor], Tensor] = field(repr=False)
@@ -47,6 +48,7 @@ class Completion:
     @cached_property
     @isolated
     def std(self) -> Any:
+        """The predictive standard deviation in the gaps, and zero at observed cells."""
         return self._matrix(0.0, self._distribution.std())
 
     @isolated

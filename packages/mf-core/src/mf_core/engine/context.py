@@ -31,6 +31,7 @@ def complete(
 ) -> Completion:
     """Give a distribution for every missing cell of a 2-D array or numeric DataFrame.
 
+    `model` is what `load_model` takes or returns. `device` is where the network runs; "auto" takes CUDA if it works.
     `ordered` says that the columns are evenly spaced periods of one quantity, as in a panel.
     `groups` labels each column; the indicator columns of one category share a label.
     `seed` picks the context of a large matrix, and the cells that weigh the experts.
@@ -68,6 +69,7 @@ class Context:
         self._warn_of_wild(data, self._grid.values, new=False)
 
     def fit(self) -> "Context":
+        """Fit the experts now, so that the first answer is quick."""
         self._completer.fit()
         return self
 

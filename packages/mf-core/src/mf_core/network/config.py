@@ -12,11 +12,11 @@ class NetworkConfig:
     width: int
     blocks: int
     heads: int
-    hidden: int  # of the feed-forward layers and the decoder
-    border: int  # CLS tokens on each axis
+    hidden: int  #: of the feed-forward layers and the decoder
+    border: int  #: CLS tokens on each axis
     bins: int
-    features: int = 0  # per cell, besides its value
-    drafts: int = 0  # candidate means that the location is mixed from
+    features: int = 0  #: per cell, besides its value
+    drafts: int = 0  #: candidate means that the location is mixed from
     rotary_base: float = 1e4
     rotary_share: float = 0.5
     norm_epsilon: float = 1e-6
@@ -40,4 +40,5 @@ class NetworkConfig:
 
     @property
     def drafted(self) -> bool:
+        """Whether the network reads drafts."""
         return self.features > 0

@@ -14,7 +14,8 @@ from ...base.solutions import Solutions
 LENGTH = 2.0
 NOISE = (0.08, 0.06)  # of the first and second pass, relative to the kernel
 FILL_VARIANCE_SHARE = 0.4  # how much of a fill's variance counts as distance
-PILOT_KEYS, PILOT_KEYS_A_COLUMN = 256, 20  # the first pass reads as many rows as the greater allows
+# The first pass reads as many rows as the greater allows. More would double the kernel's time for little gain.
+PILOT_KEYS, PILOT_KEYS_A_COLUMN = 256, 20
 
 
 @dataclass(frozen=True)
