@@ -198,4 +198,4 @@ def test_unusable_leaderboards_are_refused(scores):
     with pytest.raises(InputError, match="models go in the index"):
         predict(scores.reset_index(), {})
     with pytest.raises(InputError, match="limit of 2,000"):
-        predict(np.eye(3, 2001), {})
+        predict(np.eye(3, 2001) / 2, {})

@@ -14,8 +14,8 @@ from mf_core.plugins import Case, Estimate, Settings
 
 from ._gaussian import Gaussian
 from ._greedy import GreedySelector
+from ._kinds import fit_predictor, selector_for
 from ._leaderboard import Leaderboard
-from ._predictor import ScorePredictor
 from ._scales import standard_units
 
 FOLDS = 10
@@ -48,12 +48,12 @@ def reveal(truth: Floats, tasks: Iterable[int]) -> Floats:
 def held_out_models(method: str, k: int, board: Leaderboard, rng: Generator) -> Iterator[Case]:
     """Tasks are selected from each fold's context alone; at most half of them, so that some are left to predict."""
     for context, truth in model_folds(board, rng):
-        order = GreedySelector(context.scores).order(method, int(rng.integers(2**32)))
+        order = selector_for(context, method).order(method, int(rng.integers(2**32)))
         yield Case(Question(context, reveal(truth, islice(order, min(k, truth.shape[1] // 2)))), truth)
 
 
 def predict(question: Question, settings: Settings) -> Estimate:
-    forecast = ScorePredictor(question.context, settings).predict(question.shown)
+    forecast = fit_predictor(question.context, settings).predict(question.shown)
     return Estimate(forecast.mean, *forecast.interval(0.9))
 
 

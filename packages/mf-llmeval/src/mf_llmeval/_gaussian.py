@@ -30,6 +30,15 @@ class Gaussian:
             variances[number] = self.covariance.diagonal() - (slopes * links).sum(0)
         return means, np.sqrt(variances.clip(0))
 
+    def fill(self, rows: Floats) -> Floats:
+        """Each gap at its mean, given the rest of its row."""
+        filled = rows.copy()
+        for row in filled:
+            if not (seen := ~np.isnan(row)).all():
+                links = self.covariance[seen]
+                row[~seen] = (self.mean + np.linalg.solve(links[:, seen], (row - self.mean)[seen]) @ links)[~seen]
+        return filled
+
 
 @isolated
 def factor_model(standard: Floats) -> Gaussian:

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import Floats, Mask, check_seed
+from mf_core.base import Floats, Indices, Mask, check_seed
 
 from ._gaussian import task_correlation
+from ._leaderboard import MOST_TASKS
 
 METHODS = ("variance", "mi", "entropy", "random")
 
@@ -20,16 +21,28 @@ def check_method(method: str) -> str:
     return method
 
 
+def tie_order(tasks: pd.Index, counts: Floats) -> Indices:
+    """Ties go to the task that more models ran, then by name, and never by the order of the columns."""
+    return np.lexsort(([str(task) for task in tasks], -counts))
+
+
+def best_of(worth: Floats, candidates: Indices) -> int:
+    """The first of the candidates that rounding cannot tell from the best."""
+    best = worth[candidates].max()
+    return int(candidates[np.argmax(worth[candidates] >= best - 1e-9 * abs(best))])
+
+
 class GreedySelector:
     """What the methods know of a leaderboard. Tasks are column positions here."""
 
     def __init__(self, scores: pd.DataFrame) -> None:
+        if scores.shape[1] > MOST_TASKS:
+            raise InputError(f"the paper's Gaussian methods take at most {MOST_TASKS:,} questions; use 'variance'")
         self.scores = scores
         self.varied: Mask = (scores.max() > scores.min()).to_numpy()
         observed = scores.notna().to_numpy(dtype=float) * self.varied
         self.support = observed.T @ observed / len(scores)  # the share of models that ran both tasks
-        # Ties go to the task that more models ran, then by name, and never by the order of the columns.
-        self.precedence = np.lexsort(([str(task) for task in scores], -observed.sum(0)))
+        self.precedence = tie_order(scores.columns, observed.sum(0))
 
     @cached_property
     def correlation(self) -> Floats:
@@ -72,8 +85,7 @@ class GreedySelector:
                 worth = np.where(gain > 0, gain / costs, gain * costs / costs.min() ** 2)
             # A task on which all models agree tells nothing, though its variance is 1 like any other's.
             candidates = self.precedence[(free & self.varied if (free & self.varied).any() else free)[self.precedence]]
-            best = worth[candidates].max()
-            task = int(candidates[np.argmax(worth[candidates] >= best - 1e-9 * abs(best))])
+            task = best_of(worth, candidates)
             yield task
             covariance = _eliminate(covariance, task)
             precision = _eliminate(precision, task)

@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import as_matrix, listing, warn
+from mf_core.base import Mask, as_matrix, listing, warn
+
+from ._summaries import not_tasks
 
 MOST_TASKS = 2000  # a covariance over tasks is held and inverted
+MOST_QUESTIONS = 100_000
 
 Bounds = Mapping[Any, tuple[float, float]]
 
@@ -26,14 +29,31 @@ class Leaderboard:
     costs: Mapping[Any, float] = field(default_factory=dict)  # what a budget is spent on, unless others are given
     metrics: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the entries read from result files
     skipped: Mapping[str, str] = field(default_factory=dict)  # each file or column that was left out, and why
+    setups: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # how each task was run: shots, split…
+    groups: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # the subtasks of which a task is the mean
+    not_tasks: Collection[Any] = ()  # columns that are predicted, but neither selected nor averaged
+
+
+def holds_answers(scores: pd.DataFrame) -> bool:
+    """Whether every score is right or wrong, so that the columns are single questions."""
+    cells = scores.to_numpy(dtype=float)
+    return bool(((cells == 0) | (cells == 1) | np.isnan(cells)).all())
+
+
+def countable(board: Leaderboard) -> Mask:
+    """The tasks that may be selected, and that an average is over."""
+    return np.asarray(board.scores.notna().any() & ~board.scores.columns.isin(board.not_tasks))
 
 
 def as_leaderboard(scores: Any, lower_is_better: Collection[Any] = (), bounds: Bounds | None = None) -> Leaderboard:
     """A checked copy with float scores. The arguments add to what a `Leaderboard` already says."""
     board = scores if isinstance(scores, Leaderboard) else Leaderboard(scores)
     frame = _numeric(board.scores)
-    if frame.shape[1] > MOST_TASKS:
-        raise InputError(f"{frame.shape[1]:,} tasks are more than the limit of {MOST_TASKS:,}; tasks go in columns")
+    if frame.shape[1] > (MOST_QUESTIONS if (answers := holds_answers(frame)) else MOST_TASKS):
+        raise InputError(
+            f"{frame.shape[1]:,} tasks are more than the limit of {MOST_TASKS:,}, or {MOST_QUESTIONS:,} questions "
+            "that are each scored 0 or 1; tasks go in columns"
+        )
     if frame.notna().any(axis=1).sum() < 3 or not (frame.max() > frame.min()).any():
         raise InputError("the leaderboard needs at least 3 models with scores, and a task on which they differ")
     lower = named_tasks(board.lower_is_better, frame.columns) + named_tasks(lower_is_better, frame.columns)
@@ -41,6 +61,12 @@ def as_leaderboard(scores: Any, lower_is_better: Collection[Any] = (), bounds: B
     limits = {task: _pair(task, limits[task]) for task in named_tasks(limits, frame.columns)}
     board = replace(board, scores=frame, lower_is_better=tuple(lower), bounds=limits)
     _check_bounds(frame, limits)
+    if isinstance(scores, pd.DataFrame) and not answers and 0 < len(others := not_tasks(frame)) < frame.shape[1]:
+        warn(
+            f"column {listing(others)} seems a summary or a fact about the models, so it is neither selected nor "
+            "averaged; drop it, or if it is a task, pass Leaderboard(scores)"
+        )
+        return replace(board, not_tasks=tuple(others))
     return board
 
 
@@ -63,6 +89,8 @@ def as_new_models(new: Any, board: Leaderboard) -> pd.DataFrame:
     named_tasks(new.columns, tasks)
     frame = _numeric(new.reindex(columns=tasks))
     _check_bounds(frame, board.bounds)
+    if (outside := ((frame < 0) | (frame > 1)).to_numpy()).any() and holds_answers(board.scores):
+        raise InputError(f"{describe_cell(frame, *np.argwhere(outside)[0])}, but answers are scored from 0 to 1")
     return frame
 
 

@@ -1,6 +1,6 @@
 """Predicting new models' scores, their average and their rank."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mf_core import InputError
 from mf_core.base import Floats, check_level, track
 from mf_core.engine import ModelSpec
 from mf_core.plugins import Settings
 
-from ._leaderboard import Bounds, Leaderboard, as_leaderboard, as_new_models, named_tasks
-from ._predictor import Forecast, ScorePredictor
-from ._scales import standard_units
+from ._averages import Average, average_over
+from ._kinds import AnyForecast, Predictor, fit_predictor
+from ._leaderboard import Bounds, Leaderboard, as_leaderboard, as_new_models, countable, named_tasks
 from ._warnings import warn_of_leaderboard, warn_of_new_models
 
 DRAWS = 1000  # of each new model's scores
@@ -36,12 +35,13 @@ def predict_scores(
 
     `new` is a table of new models, or one model's dict or Series. Each is predicted on its own.
     `bounds` maps a task to its (least, greatest) score, where the leaderboard's scores would mislead a guess.
+    Where every score is 0 or 1 the columns are questions, and an item-response model stands in for `model`.
     """
     board = as_leaderboard(scores, lower_is_better, bounds)
     rows = as_new_models(new, board)
-    predictor = ScorePredictor(board, Settings(model, device, seed))
+    predictor = fit_predictor(board, Settings(model, device, seed))
     warn_of_leaderboard(board)
-    warn_of_new_models(rows, board, predictor.scales)
+    warn_of_new_models(rows, board, predictor)
     labelled = isinstance(scores, pd.DataFrame | Leaderboard) or isinstance(new, pd.DataFrame)
     return ScorePrediction(predictor, predictor.predict(rows.to_numpy()), rows.index, labelled)
 
@@ -50,8 +50,8 @@ def predict_scores(
 class ScorePrediction:
     """The new models' rows, over the leaderboard's tasks and in their units."""
 
-    _predictor: ScorePredictor = field(repr=False)
-    _forecast: Forecast = field(repr=False)
+    _predictor: Predictor = field(repr=False)
+    _forecast: AnyForecast = field(repr=False)
     _models: pd.Index
     _labelled: bool = field(repr=False)
 
@@ -83,19 +83,19 @@ class ScorePrediction:
         Tasks of differing scales or directions are averaged as standard scores; the column `unit` says so.
         """
         tail = (1 - check_level(level)) / 2
-        average, unit, _ = self._averaging(tasks)
-        low, high = np.array([np.quantile(average(draws), [tail, 1 - tail]) for draws in self._draws()]).T
-        columns = {"average": average(self._forecast.mean), "low": low, "high": high, "unit": unit}
+        average = self._average(tasks)
+        low, high = np.quantile(list(self._draws(average)), [tail, 1 - tail], axis=1)
+        columns = {"average": average.of(self._forecast.mean), "low": low, "high": high, "unit": average.unit}
         return pd.DataFrame(columns, self._models)
 
     def rank(self, tasks: Collection[Any] | None = None, level: float = 0.9) -> pd.DataFrame:
         """The place that each model would take on the leaderboard by `average`; 1 is first."""
         tail = (1 - check_level(level)) / 2
-        average, _, sign = self._averaging(tasks)
-        rivals = sign * average(self._rivals)  # (RIVAL_DRAWS, models)
+        average = self._average(tasks)
+        rivals = average.draws(self._rivals, RIVAL_DRAWS, self._predictor.seed + 1)
         places = []
-        for draws in self._draws():
-            ahead = rivals > sign * average(draws).reshape(-1, RIVAL_DRAWS, 1)
+        for draws in self._draws(average):
+            ahead = average.sign * (rivals - draws.reshape(-1, RIVAL_DRAWS, 1)) > 1e-12 * np.abs(rivals)
             places.append(np.quantile(1 + ahead.sum(-1), [0.5, tail, 1 - tail], method="inverted_cdf"))
         return pd.DataFrame(places, self._models, ["rank", "best", "worst"]).astype(int)
 
@@ -106,27 +106,16 @@ class ScorePrediction:
     def _matrix(self, cells: np.ndarray) -> Any:
         return pd.DataFrame(cells, self._models, self._tasks, copy=True) if self._labelled else cells.copy()
 
-    def _averaging(self, tasks: Collection[Any] | None) -> tuple[Callable[[Floats], Floats], str, float]:
-        """How to average rows of scores, the unit of the result, and its sign: −1 if lower is better."""
-        chosen = self._predictor.known if tasks is None else self._tasks.isin(named_tasks(tasks, self._tasks))
-        if not chosen.any():
-            raise InputError("name at least one task to average over")
-        high, sign = self._predictor.scales.high[chosen], self._predictor.scales.sign[chosen]
-        if len(set(zip(high, sign, strict=True))) == 1:
-            return lambda rows: np.ascontiguousarray(rows[..., chosen]).mean(-1), "score", float(sign[0])
-        mean, deviation = (part[chosen] for part in standard_units(self._predictor.board.scores))
-        return (
-            lambda rows: np.ascontiguousarray((rows[..., chosen] - mean) / deviation * sign).mean(-1),
-            "standard deviations",
-            1.0,
-        )
+    def _average(self, tasks: Collection[Any] | None) -> Average:
+        board = self._predictor.board
+        chosen = countable(board) if tasks is None else self._tasks.isin(named_tasks(tasks, self._tasks))
+        return average_over(chosen, self._predictor)
 
-    def _draws(self) -> Iterator[Floats]:
-        """Each model's (DRAWS, tasks). Drawn alone, so that its random numbers do not depend on the other models."""
+    def _draws(self, average: Average) -> Iterator[Floats]:
+        """Each model's (DRAWS,). Drawn alone, so that its random numbers do not depend on the other models."""
         for row in track(self._forecast.given, "joint draws"):
-            yield self._predictor.predict(row[None]).sample(DRAWS, self._predictor.seed)[:, 0]
+            yield average.draws(self._predictor.predict(row[None]), DRAWS, self._predictor.seed)[:, 0]
 
     @cached_property
-    def _rivals(self) -> Floats:
-        scores = self._predictor.board.scores.dropna(how="all").to_numpy()
-        return self._predictor.predict(scores).sample(RIVAL_DRAWS, self._predictor.seed + 1)
+    def _rivals(self) -> AnyForecast:
+        return self._predictor.predict(self._predictor.board.scores.dropna(how="all").to_numpy())

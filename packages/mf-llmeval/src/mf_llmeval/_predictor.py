@@ -11,6 +11,7 @@ from mf_core.base import Floats, Grid, Mask, check_level, without_copies
 from mf_core.engine import Completer
 from mf_core.plugins import Settings
 
+from ._frontier import Frontier
 from ._gaussian import factor_model
 from ._leaderboard import Leaderboard
 from ._scales import Scales, WildScores, fit_scales
@@ -18,6 +19,7 @@ from ._scales import Scales, WildScores, fit_scales
 BORROWED_SCORES = 10  # a curved task with this many scores rests half on the other tasks' spread
 REACH = 8.0  # standard units; the factor model is linear, so one wild score would carry every other with it
 LEVELS = (np.arange(32) + 0.5) / 32  # the quantiles whose average is the mean, once a score is curved
+SHARED_DRIFT = 0.5  # of the variance that extrapolating adds, the part that moves all of a model's scores together
 
 
 class ScorePredictor:
@@ -38,10 +40,13 @@ class ScorePredictor:
         distinct = standard[without_copies(standard)]
         self.context = Completer(Grid.of(distinct[:, self.varied]), settings)
         self.factors = factor_model(distinct)
+        self.frontier = Frontier(distinct, self.factors, self.varied)
         self.borrowed = np.where(self.varied, self.scales.curved * BORROWED_SCORES / (BORROWED_SCORES + counts), 1.0)
 
     def predict(self, scores: Floats) -> "Forecast":
         standard = np.where(self.known & ~self.wild(scores), self.scales.forward(scores), np.nan)
+        shift, drift = self.frontier.beyond(standard)
+        standard = standard - shift
         completion = self.context.complete(standard[:, self.varied])
         mean, deviation = self.factors.condition(standard.clip(-REACH, REACH))
         # The level of a task that nobody ran is as uncertain as the tasks' levels are varied.
@@ -49,7 +54,7 @@ class ScorePredictor:
         deviation[:, ~self.known] = np.hypot(deviation[:, ~self.known], max(1.0, levels.std() if len(levels) else 0))
         for moment, core in ((mean, completion.values), (deviation, completion.std)):
             moment[:, self.varied] += (1 - self.borrowed[self.varied]) * (core - moment[:, self.varied])
-        return Forecast(scores, mean, deviation, completion, self.varied, self.scales)
+        return Forecast(scores, mean + shift, deviation, drift, completion, self.varied, self.scales)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +67,7 @@ class Forecast:
     given: Floats
     location: Floats
     spread: Floats
+    drift: Floats  # the further deviation of a model that is extrapolated
     completion: Completion
     varied: Mask
     scales: Scales
@@ -80,13 +86,25 @@ class Forecast:
 
     def quantile(self, level: float) -> Floats:
         """From worse to better, so it descends where lower is better."""
-        return self._scores(self.completion.quantile(level), np.full(self.given.shape, ndtri(level)))
+        deviates = self._deviates(self.completion.quantile(level), np.full(self.given.shape, ndtri(level)))
+        return self._scores(np.hypot(self.spread, self.drift) * deviates)
 
     def sample(self, count: int, seed: int) -> Floats:
         """Joint draws (count, models, tasks)."""
-        normals = np.random.default_rng([seed, 1]).standard_normal((count, *self.given.shape))
-        return self._scores(self.completion.sample(count, seed), normals)
+        rng, shape = np.random.default_rng([seed, 1]), (count, *self.given.shape)
+        deviates = self._deviates(self.completion.sample(count, seed), rng.standard_normal(shape))
+        shared, own = rng.standard_normal((*shape[:2], 1)), rng.standard_normal(shape)
+        return self._scores(
+            self.spread * deviates + self.drift * (SHARED_DRIFT**0.5 * shared + (1 - SHARED_DRIFT) ** 0.5 * own)
+        )
 
-    def _scores(self, core: Floats, deviates: Floats) -> Floats:
-        deviates[..., self.varied] = (core - self.completion.values) / self.completion.std.clip(1e-12)
-        return np.where(np.isnan(self.given), self.scales.inverse(self.location + self.spread * deviates), self.given)
+    def totals(self, weights: Floats, count: int, seed: int) -> Floats:
+        """Draws (count, models) of the weighted sum of a model's scores."""
+        return (self.sample(count, seed) * weights).sum(-1)
+
+    def _deviates(self, core: Floats, normals: Floats) -> Floats:
+        normals[..., self.varied] = (core - self.completion.values) / self.completion.std.clip(1e-12)
+        return normals
+
+    def _scores(self, errors: Floats) -> Floats:
+        return np.where(np.isnan(self.given), self.scales.inverse(self.location + errors), self.given)

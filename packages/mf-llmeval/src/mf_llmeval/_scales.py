@@ -13,6 +13,7 @@ from ._leaderboard import Leaderboard
 MARGIN = 0.1  # the logit's poles lie this share of the range outside the bounds, so that 0% and 100% are ordinary
 SWEEPS = 20  # of the fit of models' abilities and tasks' levels
 CLEAR_PERCENTAGE = 10.0  # a task whose best score is no higher could as well be a mark out of ten
+PERCENTAGE = 0.0, 100.0, True
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,9 @@ class WildScores:
 def fit_scales(board: Leaderboard) -> Scales:
     scores = board.scores
     kinds = {task: guess_bounds(column) for task, column in scores.items() if column.count()}
+    if _mostly_percentages(list(kinds.values())):
+        near_zero = scores.min().between(0, scores.max() / 2) & (scores.max() <= CLEAR_PERCENTAGE)
+        kinds |= {task: PERCENTAGE for task in scores.columns[near_zero] if task not in board.lower_is_better}
     commonest = max(sorted(set(kinds.values())), key=list(kinds.values()).count)
     kinds |= {task: (low, high, bool(np.isfinite(high - low))) for task, (low, high) in board.bounds.items()}
     low, high, curved = map(np.array, zip(*(kinds.get(task, commonest) for task in scores), strict=True))
@@ -86,6 +90,11 @@ def fit_scales(board: Leaderboard) -> Scales:
     sign = np.where(scores.columns.isin(board.lower_is_better), -1.0, 1.0)
     centre = centre + sign * _selection(np.where(curved, (straight.to_numpy() - centre) * sign, np.nan))
     return replace(plain, sign=sign, centre=centre, spread=np.where(curved, shared, own))
+
+
+def _mostly_percentages(kinds: list[tuple[float, float, bool]]) -> bool:
+    """Then a task whose scores run down toward zero is a hard one, and not a fraction or a mark out of ten."""
+    return 2 * kinds.count(PERCENTAGE) > sum(low == 0 and high <= 100 for low, high, _ in kinds)
 
 
 def _selection(centred: Floats) -> Floats:

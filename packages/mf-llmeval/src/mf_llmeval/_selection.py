@@ -14,12 +14,15 @@ from mf_core.engine import ModelSpec
 from mf_core.plugins import Settings
 
 from ._greedy import GreedySelector, check_method
-from ._leaderboard import Leaderboard, as_leaderboard, as_new_models, named_tasks
-from ._predictor import ScorePredictor
+from ._kinds import fit_predictor, selector_for
+from ._leaderboard import Leaderboard, as_leaderboard, as_new_models, countable, holds_answers, named_tasks
+from ._question_selection import QuestionSelector
+from ._questions import QuestionPredictor
 from ._scales import standard_units
 from ._warnings import warn_of_leaderboard, warn_of_new_models
 
 DEFAULT_COUNT = 5
+DEFAULT_QUESTIONS = 100  # or a tenth of them, if that is fewer
 
 Costs: TypeAlias = Mapping[Any, float] | pd.Series
 
@@ -42,6 +45,9 @@ def select_tasks(
     `method` is "variance", "mi", "entropy" or "random". With `costs`, tasks are ranked by gain for their cost,
     and a `budget` caps the total. `k` is 5, or unlimited under a budget. `required` tasks come first, and count
     toward both. No network is run, so `model` and `device` change nothing; `seed` matters to "random" alone.
+
+    Where every score is 0 or 1 the columns are questions. "variance" then minimises the error of a model's total,
+    and `k` is a tenth of the questions, from 5 to 100.
     """
     board = as_leaderboard(scores)
     tasks = board.scores.columns
@@ -50,7 +56,7 @@ def select_tasks(
         raise InputError(f"task {listing(both)} is both required and excluded")
     usable = allowed | tasks.isin(first)
     if k is None:
-        k = max(DEFAULT_COUNT, len(first)) if budget is None else len(tasks)
+        k = max(default_count(board), len(first)) if budget is None else len(tasks)
     elif check_count("k", k) > usable.sum():
         raise InputError(f"k is {k}, but only {usable.sum()} tasks can be chosen")
     if len(first) > k:
@@ -59,7 +65,7 @@ def select_tasks(
     taken = tasks.get_indexer(pd.Index(first)).tolist()
     left = np.inf if budget is None else _left_of(budget, prices, taken, usable)
     warn_of_leaderboard(board)
-    order = GreedySelector(board.scores).order(check_method(method), seed, taken, allowed, prices, left)
+    order = selector_for(board, check_method(method)).order(method, seed, taken, allowed, prices, left)
     return first + tasks[list(islice(order, k - len(first)))].tolist()
 
 
@@ -87,21 +93,30 @@ def next_task(
     allowed = _allowed(board, excluded) & ~measured
     method = check_method(method)
     prices = _prices(costs, tasks, allowed)
-    predictor = ScorePredictor(board, Settings(model, device, seed))
+    predictor = fit_predictor(board, Settings(model, device, seed))
     warn_of_leaderboard(board)
-    warn_of_new_models(row, board, predictor.scales)
-    low, high = predictor.predict(row.to_numpy()).interval(0.68)
-    # Capped, because a task that only like models ran has too small a deviation to be a fair unit.
-    spread = ((high - low)[0] / 2 / standard_units(board.scores)[1]).clip(max=1)
-    order = GreedySelector(board.scores).order(
-        method, seed, np.flatnonzero(measured).tolist(), allowed, prices, spread=spread
-    )
+    warn_of_new_models(row, board, predictor)
+    taken = np.flatnonzero(measured).tolist()
+    if not isinstance(predictor, QuestionPredictor):
+        low, high = predictor.predict(row.to_numpy()).interval(0.68)
+        # Capped, because a task that only like models ran has too small a deviation to be a fair unit.
+        spread = ((high - low)[0] / 2 / standard_units(board.scores)[1]).clip(max=1)
+        order = GreedySelector(board.scores).order(method, seed, taken, allowed, prices, spread=spread)
+    elif method == "variance":
+        order = QuestionSelector(board, predictor.predict(row.to_numpy())).order(method, seed, taken, allowed, prices)
+    else:
+        order = selector_for(board, method).order(method, seed, taken, allowed, prices)
     return next((tasks.tolist()[task] for task in order), None)
+
+
+def default_count(board: Leaderboard) -> int:
+    questions = board.scores.shape[1] if holds_answers(board.scores) else 0
+    return max(DEFAULT_COUNT, min(DEFAULT_QUESTIONS, questions // 10))
 
 
 def _allowed(board: Leaderboard, excluded: Collection[Any]) -> Mask:
     tasks = board.scores.columns
-    return np.asarray(~tasks.isin(named_tasks(excluded, tasks)) & board.scores.notna().any())
+    return np.asarray(~tasks.isin(named_tasks(excluded, tasks)) & countable(board))
 
 
 def _prices(costs: Costs | None, tasks: pd.Index, needed: Mask) -> Floats:

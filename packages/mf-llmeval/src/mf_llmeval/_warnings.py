@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from mf_core.base import Mask, listing, warn
+from mf_core.base import Floats, Mask, listing, warn
 
-from ._leaderboard import Leaderboard, describe_cell
+from ._kinds import Predictor
+from ._leaderboard import Leaderboard, describe_cell, holds_answers
+from ._predictor import ScorePredictor
 from ._scales import CLEAR_PERCENTAGE, Scales, WildScores
 
 
@@ -13,6 +15,8 @@ def warn_of_leaderboard(board: Leaderboard) -> None:
     scores = board.scores
     if empty := scores.columns[scores.count() == 0].tolist():
         warn(f"no model has a score on {listing(empty)}; such a task is never selected, and its prediction is a guess")
+    if holds_answers(scores):
+        return
     small, large = scores.le(1), scores.gt(CLEAR_PERCENTAGE) & scores.le(100)
     split = ((small | large).sum() == scores.count()) & ~scores.columns.isin(list(board.bounds))
     # A hard task also has many scores near zero and a few high ones, but its zeros are not fractions like 0.6.
@@ -23,7 +27,27 @@ def warn_of_leaderboard(board: Leaderboard) -> None:
     _warn_of_wild(scores, board, odd.to_numpy())
 
 
-def warn_of_new_models(new: pd.DataFrame, board: Leaderboard, scales: Scales) -> None:
+def warn_of_new_models(new: pd.DataFrame, board: Leaderboard, predictor: Predictor) -> None:
+    if isinstance(predictor, ScorePredictor):
+        far = _check_scores(new, board, predictor.scales)
+    else:
+        far = np.array([_is_beyond(answers, predictor.answers) for answers in new.to_numpy()])
+    if far.any():
+        warn(
+            f"model {listing(new.index[far])} scores beyond every model of the leaderboard; "
+            "the prediction extrapolates, and its intervals, though wider for it, may be too narrow"
+        )
+
+
+def _is_beyond(answers: Floats, board: Floats) -> bool:
+    seen = ~np.isnan(answers)
+    totals = board[:, seen].sum(1)
+    totals = totals[~np.isnan(totals)]
+    return bool(len(totals) and not totals.min() <= answers[seen].sum() <= totals.max())
+
+
+def _check_scores(new: pd.DataFrame, board: Leaderboard, scales: Scales) -> Mask:
+    """Warns of likely mistakes, and gives the models that lie beyond the board without one."""
     scores, values = board.scores, new.to_numpy()
     known = scores.count().to_numpy() > 0
     outside = known & ((values < scales.low) | (values > scales.high))
@@ -39,12 +63,7 @@ def warn_of_new_models(new: pd.DataFrame, board: Leaderboard, scales: Scales) ->
 
     judged = ~np.isnan(values) & (scores.count().to_numpy() >= min(5, scores.count().max()))
     beyond = judged & ((values < scores.min().to_numpy()) | (values > scores.max().to_numpy()))
-    far = (beyond.any(1) & (2 * beyond.sum(1) >= judged.sum(1))) & ~(outside | fractions).any(1)
-    if far.any():
-        warn(
-            f"model {listing(new.index[far])} scores beyond every model of the leaderboard; "
-            "the prediction extrapolates, and its intervals may be too narrow"
-        )
+    return (beyond.any(1) & (2 * beyond.sum(1) >= judged.sum(1))) & ~(outside | fractions).any(1)
 
 
 def _warn_of_wild(rows: pd.DataFrame, board: Leaderboard, named: Mask) -> None:

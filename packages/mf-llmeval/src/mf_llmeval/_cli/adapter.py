@@ -7,9 +7,9 @@ import pandas as pd
 from mf_core.base import warn
 from mf_core.plugins import Settings
 
+from .._kinds import fit_predictor
 from .._leaderboard import Leaderboard, as_leaderboard
 from .._loading import load_scores
-from .._predictor import ScorePredictor
 from .._scales import guess_bounds
 from .._tables import ROLES, find_layout, long_keys, usual_column
 from .._warnings import warn_of_leaderboard
@@ -44,7 +44,7 @@ def load(frame: pd.DataFrame, options: Mapping[str, str]) -> Leaderboard:
 def complete(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings) -> pd.DataFrame:
     layout, board = find_layout(frame, options), load(frame, options)
     scores = board.scores
-    means = pd.DataFrame(ScorePredictor(board, settings).predict(scores.to_numpy()).mean, scores.index, scores.columns)
+    means = pd.DataFrame(fit_predictor(board, settings).predict(scores.to_numpy()).mean, scores.index, scores.columns)
     filled = frame.copy()
     if layout.long:
         keys = long_keys(frame, layout)

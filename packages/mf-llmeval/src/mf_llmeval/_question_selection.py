@@ -1,0 +1,99 @@
+"""Greedy choice of questions: each step most reduces the variance of a model's total."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from mf_core.base import Floats, Mask, check_seed
+
+from ._greedy import best_of, tie_order
+from ._leaderboard import Leaderboard
+from ._questions import QuestionForecast, QuestionPredictor
+
+HEADROOM = 1.5  # deviations of ability by which a new model may be the better of one on the board
+STRONGER_SHARE = 0.3  # the prior share of such models
+RAW_SHARE = 0.5  # of what the item-response model leaves unexplained, the part that a new model is taken to repeat
+RANK = 96
+DRAWS = 256  # of one model's traits
+
+
+class QuestionSelector:
+    """Answers are taken as jointly Gaussian, with a low-rank covariance. Questions are column positions here.
+
+    That covariance is of the board's models and of stronger copies of them. Without the copies no question that
+    is hard for today's models would be chosen, and tomorrow's would get every chosen one right.
+    """
+
+    def __init__(self, board: Leaderboard, forecast: QuestionForecast | None = None) -> None:
+        """With one model's `forecast`, the questions suit that model."""
+        self.board, self.forecast = board, forecast
+
+    def order(
+        self,
+        method: str,
+        seed: int,
+        taken: Sequence[int] = (),
+        allowed: Mask | None = None,
+        costs: Floats | None = None,
+        budget: float = np.inf,
+    ) -> Iterator[int]:
+        """The questions to add to those `taken`, each the most gain for its cost that the budget still allows."""
+        counts = self.board.scores.count().to_numpy()
+        precedence = tie_order(self.board.scores.columns, counts)
+        costs = np.ones(len(counts)) if costs is None else costs
+        free = (counts > 0) & (True if allowed is None else allowed)
+        free[list(taken)] = False
+        lottery = np.random.default_rng(check_seed(seed)).random(len(free))[precedence.argsort()]
+        total = None if method == "random" else _Total(*self._covariance, counts > 0, taken, self.forecast is None)
+        while (free := free & (costs <= budget * (1 + 1e-9))).any():
+            question = best_of(total.gains() / costs if total else lottery, precedence[free[precedence]])
+            yield question
+            if total:
+                total.observe(question)
+            free[question] = False
+            budget -= costs[question]
+
+    @cached_property
+    def _covariance(self) -> tuple[Floats, Floats]:
+        """Its factors (questions, rank) and its diagonal."""
+        if self.forecast is not None:
+            chances = self.forecast.response.chances(self.forecast.draw_traits(0, DRAWS, 0))
+            return _factorise(chances, np.full(DRAWS, 1 / DRAWS))
+        predictor = QuestionPredictor(self.board, 0)
+        response, answers = predictor.response, predictor.answers
+        stronger = response.traits + HEADROOM * np.eye(response.traits.shape[1])[0]
+        chances = response.chances(np.r_[response.traits, stronger])
+        chances[: len(answers)] += RAW_SHARE * np.nan_to_num(answers - chances[: len(answers)])
+        return _factorise(chances, np.repeat([1 - STRONGER_SHARE, STRONGER_SHARE], len(answers)) / len(answers))
+
+
+class _Total:
+    """What is left unknown of the sum of the answers, as questions are observed."""
+
+    def __init__(self, factors: Floats, noise: Floats, counted: Mask, taken: Sequence[int], fresh: bool) -> None:
+        """The covariance is `fresh` unless it is already conditional on the questions `taken`."""
+        self.factors, self.noise, self.open = factors, noise, counted.copy()
+        self.open[list(taken)] = False
+        seen = list(taken) if fresh else []
+        self.posterior = np.linalg.inv(np.eye(factors.shape[1]) + factors[seen].T / noise[seen] @ factors[seen])
+        self.variance = (factors @ self.posterior * factors).sum(1) + noise
+        self.direction = self.open @ factors
+
+    def gains(self) -> Floats:
+        return (self.factors @ (self.posterior @ self.direction) + self.noise) ** 2 / self.variance
+
+    def observe(self, question: int) -> None:
+        link = self.posterior @ self.factors[question] / np.sqrt(self.variance[question])
+        self.posterior -= np.outer(link, link)
+        self.variance -= (self.factors @ link) ** 2
+        self.direction -= self.factors[question]
+
+
+def _factorise(chances: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The covariance of the answers of a model drawn by `weights` from the rows of `chances`, which is overwritten."""
+    mean = weights @ chances
+    chances -= mean
+    chances *= np.sqrt(weights)[:, None]
+    factors = chances.T @ np.linalg.eigh(chances @ chances.T)[1][:, -RANK:]
+    return factors, (mean * (1 - mean) - np.square(factors).sum(1)).clip(1e-3)

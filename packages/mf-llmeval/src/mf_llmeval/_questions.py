@@ -1,0 +1,84 @@
+"""A leaderboard of right and wrong answers: the chance of each answer that a model lacks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit
+
+from mf_core.base import Floats, check_level, check_seed, spans
+
+from ._item_response import ItemResponse, fit_item_response
+from ._leaderboard import Leaderboard
+
+MOST_FITTED = 1000  # models
+MOST_CELLS = 1 << 24
+TRAIT_DRAWS = 100  # further draws of a total repeat these, with fresh luck on the questions
+BLOCK = 1024  # questions at a time
+
+
+class QuestionPredictor:
+    def __init__(self, board: Leaderboard, seed: int) -> None:
+        self.board, self.seed = board, check_seed(seed)
+        answers = board.scores.to_numpy()
+        self.answers = _spread_out(answers[~np.isnan(answers).all(1)])
+        self.response = fit_item_response(self.answers)
+
+    def predict(self, answers: Floats) -> "QuestionForecast":
+        means, covariances = map(np.array, zip(*map(self.response.posterior, answers), strict=True))
+        return QuestionForecast(answers, self.response, means, np.linalg.cholesky(covariances))
+
+
+@dataclass(frozen=True, eq=False)
+class QuestionForecast:
+    """Results are (models, questions), with the `given` answers as they came."""
+
+    given: Floats
+    response: ItemResponse
+    traits: Floats  # (models, traits): the posterior mean
+    roots: Floats  # (models, traits, traits): of the posterior covariance
+
+    @cached_property
+    def mean(self) -> Floats:
+        """The chance of a right answer, by the probit approximation to its mean over the traits."""
+        loadings = self.response.loadings
+        variance = np.array([np.square(loadings @ root).sum(1) for root in self.roots])
+        chances = expit((self.traits @ loadings.T + self.response.ease) / np.sqrt(1 + np.pi / 8 * variance))
+        return np.where(np.isnan(self.given), chances, self.given)
+
+    def interval(self, level: float) -> tuple[Floats, Floats]:
+        tail = (1 - check_level(level)) / 2
+        low, high = (np.where(np.isnan(self.given), self.mean > limit, self.given) for limit in (1 - tail, tail))
+        return low, high
+
+    def draw_traits(self, model: int, count: int, seed: int) -> Floats:
+        """(count, traits), from normals that are whitened so that few draws have the right mean and covariance."""
+        normals = np.random.default_rng(seed).standard_normal((count // 2, self.traits.shape[1]))
+        normals = np.linalg.qr(normals)[0] * np.sqrt(len(normals))
+        return self.traits[model] + np.r_[normals, -normals] @ self.roots[model].T
+
+    def totals(self, weights: Floats, count: int, seed: int) -> Floats:
+        """Draws (count, models) of the weighted sum of a model's answers. Given the traits, that sum is near normal."""
+        luck = np.random.default_rng([seed, 1]).standard_normal(count)
+        totals = np.tile(np.nan_to_num(self.given) @ weights, (count, 1))
+        for model in np.flatnonzero(np.isnan(self.given).any(1)):
+            traits, open_weights = (
+                self.draw_traits(int(model), TRAIT_DRAWS, seed),
+                weights * np.isnan(self.given[model]),
+            )
+            mean, variance = np.zeros((2, TRAIT_DRAWS))
+            for span in spans(len(weights), BLOCK):
+                chances = self.response.chances(traits, span)
+                mean += chances @ open_weights[span]
+                variance += (chances * (1 - chances)) @ open_weights[span] ** 2
+            draws = np.resize(mean, count) + np.resize(np.sqrt(variance), count) * luck
+            totals[:, model] += draws.clip(open_weights.clip(max=0).sum(), open_weights.clip(0).sum())
+        return totals
+
+
+def _spread_out(answers: Floats) -> Floats:
+    """As many models as can be fitted, evenly from the weakest to the strongest."""
+    most = min(MOST_FITTED, MOST_CELLS // answers.shape[1])
+    if len(answers) <= most:
+        return answers
+    return answers[np.nanmean(answers, 1).argsort(kind="stable")[np.linspace(0, len(answers) - 1, most).astype(int)]]

@@ -1,0 +1,75 @@
+"""Columns that are not tasks: summaries of the others, and facts about the models."""
+
+import re
+from typing import Any
+
+import pandas as pd
+
+SUMMARY = "it is a summary of the other tasks, and would leak them"
+METADATA = "it describes the model or the run, and is no score"
+
+AVERAGES = {"average", "avg", "mean", "overall", "total"}
+SUMMARIES = AVERAGES | {"rank", "ranking"}
+QUALIFIERS = {"win", "rate", "winrate", "score", "task", "tasks", "type", "tasktype", "datasets", "borda", "all", "of"}
+QUALIFIERS |= {"global", "macro", "micro", "weighted", "naive", "core", "ub", "stylectrl", "accuracy", "acc"}
+FACTS = re.compile(
+    r"((number|num|n|no) )?(of )?((total|active|model|hub|max|embedding|release|released|input|output) )*"
+    r"(params?|parameters|size|likes|downloads|votes|tokens|dim|dimensions?|year|date|price|cost|latency|throughput"
+    r"|context( length| window)?|memory( usage)?|co2( cost)?|flops|id|index|unnamed|seed|shots?|fewshot|generation"
+    r"|zero shot)( (b|m|k|gb|mb|kg|usd|s|ms|fp|in|per|tokens|parameters|billions?|millions?))*"
+    r"|hub|(.+ )?(stderr|std|stdev|ci)"
+)
+LOWER_IS_BETTER = re.compile(r"↓|⬇|(?<![a-z])(perplexity|bits.per.byte|bpb|wer)(?![a-z])", re.IGNORECASE)
+
+LEAST_MODELS = 5  # for a column to be known as an average by its numbers
+# A column's distance from the mean of its parts, over the parts' own. A named benchmark may weigh them unequally.
+CLOSE_TO_ALL, CLOSE_TO_NAMESAKES = 0.05, 0.25
+
+
+def words(name: Any) -> list[str]:
+    return re.findall(r"co2|[^\W\d_]+", str(name).casefold().replace("₂", "2"))
+
+
+def not_tasks(scores: pd.DataFrame) -> dict[Any, str]:
+    """Each column that is no task, and why."""
+    spelt = {name: words(name) for name in scores}
+    found = {name: METADATA for name, own in spelt.items() if FACTS.fullmatch(" ".join(own))}
+    found |= {name: SUMMARY for name, own in spelt.items() if _is_named_a_summary(name, own, spelt)}
+    rest = scores.drop(columns=list(found))
+    for name, parts in namesakes(rest.columns).items():
+        if is_mean_of(rest[name], rest[parts], CLOSE_TO_NAMESAKES):
+            found[name] = SUMMARY
+    rest = scores.drop(columns=list(found))
+    if len(complete := rest.dropna()) >= LEAST_MODELS and rest.shape[1] > 2:
+        nearest = complete.sub(complete.mean(axis=1), axis=0).abs().mean().idxmin()
+        if is_mean_of(rest[nearest], rest.drop(columns=nearest), CLOSE_TO_ALL):
+            found[nearest] = SUMMARY
+    return found
+
+
+def namesakes(names: pd.Index) -> dict[Any, list[Any]]:
+    """For a name such as "mmlu", those that go on from it, such as "mmlu_law" and "mmlu/art"."""
+    found: dict[Any, list[Any]] = {}
+    for name in names:
+        for mark in re.finditer(r"[\W_]", str(name)):
+            if (stem := str(name)[: mark.start()]) in names:
+                found.setdefault(stem, []).append(name)
+    return found
+
+
+def is_mean_of(column: pd.Series, parts: pd.DataFrame, tolerance: float) -> bool:
+    complete = column.notna() & parts.notna().all(axis=1)
+    if complete.sum() < LEAST_MODELS:
+        return False
+    mean = parts[complete].mean(axis=1)
+    gap, gaps = column[complete] - mean, parts[complete].sub(mean, axis=0)
+    return bool(gap.std() < tolerance * gaps.std().median() - 1e-9 and abs(gap.mean()) <= gaps.abs().mean().mean())
+
+
+def _is_named_a_summary(name: Any, own: list[str], spelt: dict[Any, list[str]]) -> bool:
+    """ "Mean win rate" is one. "MMLU average" is one only beside MMLU's parts, and is otherwise the task."""
+    subject = set(own) - SUMMARIES - QUALIFIERS
+    if not subject:
+        return bool(SUMMARIES & set(own))
+    parts = (other for other, theirs in spelt.items() if other != name and subject <= set(theirs))
+    return bool(AVERAGES & set(own)) and len(list(parts)) > 1
