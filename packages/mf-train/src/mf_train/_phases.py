@@ -38,7 +38,7 @@ def train(
 ) -> Path:
     """Run the phases in order, or resume them from the folder `out`. Returns the path to pass as `model=`.
 
-    `init` gives the first phase its weights: "impute", "recsys", a checkpoint or a run's folder.
+    `init` gives the first phase its weights: "impute", "recsys", "series", a checkpoint or a run's folder.
     `prefetch` prepares the same batches ahead, on a second core. `verbose` writes progress to standard error.
     """
     phases = [phases] if isinstance(phases, Recipe) else list(phases)
