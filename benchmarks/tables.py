@@ -97,15 +97,13 @@ def _long_table(case: Case, model: str) -> dict[str, float | None]:
 
 
 def long(args: argparse.Namespace) -> None:
-    """Beside LightGBM, with each expert's share of the blend."""
+    """Beside LightGBM, with each expert's share of the blend. Where `pre-trained` has none, the drafts do the same."""
     paths = files(args.data / "large", "*.csv*")[:: args.every]
     cases = {name_of(path): hold_out(path, "mcar", 0.2) for path in paths}
-    models = args.model, "draft", "lightgbm"
-    scores = pd.DataFrame(
-        {(m, name): _long_table(case, m) for name, case in cases.items() for m in models}, dtype=float
-    ).T
+    rows = {(m, name): _long_table(case, m) for name, case in cases.items() for m in (args.model, "lightgbm")}
+    scores = pd.DataFrame(rows, dtype=float).T
     costs = scores.assign(**{"wrong labels": 1 - scores["label accuracy"]})[["nrmse", "wrong labels", "CPU seconds"]]
-    over_peer = pd.concat({model: costs.loc[model] / costs.loc["lightgbm"] for model in models[:2]}, axis=1)
+    over_peer = costs.loc[args.model] / costs.loc["lightgbm"]
     over_peer.loc["geometric mean"] = gmean(over_peer, nan_policy="omit")
     show(scores, over_peer.rename_axis("over lightgbm's"))
 
