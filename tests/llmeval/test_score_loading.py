@@ -83,15 +83,15 @@ def test_only_one_level_of_a_group_is_read(tmp_path):
     harness(tmp_path, "a", results, group_subtasks={"mmlu": ["stem", "law"], "stem": ["math"], "law": []})
     with pytest.warns(InputWarning, match="group 'mmlu'"):
         assert load_scores(tmp_path).scores.columns.tolist() == ["law", "math"]
-    with pytest.warns(InputWarning, match="its group is read instead"):
-        assert load_scores(tmp_path, metrics={"mmlu": "acc"}).scores.columns.tolist() == ["mmlu"]
+    assert load_scores(tmp_path, metrics={"mmlu": "acc"}).scores.columns.tolist() == ["mmlu"]
 
 
 def test_runs_are_merged_with_the_latest_winning_and_checkpoints_kept_apart(tmp_path):
     harness(tmp_path, "a", {"x": {"acc,none": 0.1}, "y": {"acc,none": 0.2}}, day=1)
     harness(tmp_path, "a", {"x": {"acc,none": 0.3}}, day=2)
     harness(tmp_path, "a", {"x": {"acc,none": 0.0}}, day=3, config={"model_args": "pretrained=a,revision=step1"})
-    scores = load_scores(tmp_path).scores
+    with pytest.warns(InputWarning, match="task 'x' of 'a' in a/results_2025-01-01.*a later or fuller run"):
+        scores = load_scores(tmp_path).scores
     assert scores.loc["a"].tolist() == [0.3, 0.2]
     assert scores.at["a@step1", "x"] == 0
 
@@ -99,7 +99,7 @@ def test_runs_are_merged_with_the_latest_winning_and_checkpoints_kept_apart(tmp_
 def test_differing_shots_are_warned_of(tmp_path):
     for model, shots in (("a", 0), ("b", 5)):
         harness(tmp_path, model, {"x": {"acc,none": 0.1}}, **{"n-shot": {"x": shots}})
-    with pytest.warns(InputWarning, match="different numbers of shots on 'x'"):
+    with pytest.warns(InputWarning, match="task 'x' of 'a': models were run with different numbers of shots"):
         load_scores(tmp_path)
 
 
@@ -111,7 +111,7 @@ def test_unusable_files_are_skipped_with_their_reasons(tmp_path):
     (tmp_path / "cut.json").write_text('{"results": {')
     write(tmp_path / "other.json", [1])
     write(tmp_path / "odd.json", {"results": [1]})
-    write(tmp_path / "Old.json", {"mteb_dataset_name": "Old", "test": {"cos_sim": {"spearman": 0.5}}})
+    write(tmp_path / "Old.json", {"mteb_dataset_name": "Old", "test": {"cos_sim": {"kendall": 0.5}}})
     with pytest.warns(InputWarning, match="cut.json: it cannot be read as JSON"):
         board = load_scores(tmp_path)
     assert board.scores.to_dict() == {"x": {"good": 0.1}}
@@ -123,10 +123,13 @@ def test_mteb_models_are_compared_on_the_same_subsets(tmp_path):
     mteb(tmp_path, "org/a", "STS", {"test": {"en": 0.8, "de": 0.4}, "dev": {"en": 0.1}}, seconds=10)
     mteb(tmp_path, "org/b", "STS", {"test": {"en": 0.7}}, seconds=30)
     write(tmp_path / "c" / "STS.json", {"mteb_dataset_name": "STS", "test": {"en": {"main_score": 0.6}}})
-    board = load_scores(tmp_path)
+    with pytest.warns(InputWarning, match="subset 'test/de' of 'STS'"):
+        board = load_scores(tmp_path)
     assert board.scores.to_dict() == {"STS": {"c": 0.6, "org/a": 0.8, "org/b": 0.7}}
     assert (board.metrics, board.costs) == ({"STS": ("test/en",)}, {"STS": 20})
-    assert load_scores(tmp_path / "org__a", metrics=board.metrics).scores.to_dict() == {"STS": {"org/a": 0.8}}
+    for asked in ({"metrics": board.metrics}, {"like": board}):
+        with pytest.warns(InputWarning, match="subset 'test/de'"):
+            assert load_scores(tmp_path / "org__a", **asked).scores.to_dict() == {"STS": {"org/a": 0.8}}
 
 
 def test_one_partial_model_does_not_cost_the_others_their_subsets(tmp_path):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
 from typing import TYPE_CHECKING, Any
@@ -15,10 +15,12 @@ from mf_core.base import Floats, check_count, check_seed, track
 from mf_core.engine import ModelSpec
 from mf_core.plugins import Settings
 
+from ._averages import Average, average_over
 from ._evaluation import FOLDS, model_folds, reveal, standardised
-from ._greedy import GreedySelector, check_method
-from ._leaderboard import Leaderboard, as_leaderboard
-from ._predictor import ScorePredictor
+from ._greedy import check_method
+from ._holding_out import HoldOut, hold_out_models
+from ._kinds import AnyForecast, fit_predictor, selector_for
+from ._leaderboard import Leaderboard, as_leaderboard, countable, holds_answers
 from ._warnings import warn_of_leaderboard
 
 if TYPE_CHECKING:
@@ -27,6 +29,10 @@ if TYPE_CHECKING:
 
 MOST_HELD_OUT = 60  # models scored in a fold
 SIZES = (1, 2, 3, 5, 7, 10, 15)
+QUESTION_SIZES = (5, 10, 20, 50, 100, 200)
+DRAWS = 200  # of a held-out model's average
+
+Orders = Mapping[str, Sequence[int]]  # each method's tasks, as column positions
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,20 +42,30 @@ class Backtest:
     `error` is the root mean square error in the tasks' standard deviations, over all of the held-out models' known
     scores; a measured one counts as exact. `r2` is over the same scores, and `r2_unselected` over the tasks that
     no method selected. `coverage` is the share of predicted scores inside their 90% intervals.
+
+    `average_error`, `average_bias` and `average_coverage` are the mean absolute error, the mean error and the
+    coverage of a model's average over its known scores, in `unit`.
     """
 
     table: pd.DataFrame
+    unit: str = "score"
+    questions: bool = False  # the tasks are single questions, so that only the average is of interest
 
     def plot(self, ax: Axes | None = None) -> Figure:
         """Error against k, a line for each method."""
         import matplotlib.pyplot as plt
 
         ax = ax or plt.subplots(figsize=(6, 3.6), layout="constrained")[1]
+        error = "average_error" if self.questions else "error"
         for method, rows in self.table.groupby("method", sort=False):
             style = {"color": "0.5", "linestyle": "--"} if method == "random" else {}
-            ax.plot(rows["k"], rows["error"], marker="o", label=str(method), **style)  # type: ignore[arg-type]
+            ax.plot(rows["k"], rows[error], marker="o", label=str(method), **style)  # type: ignore[arg-type]
         ax.set(xlabel="tasks run", ylabel="error (standard deviations)", title="Error on held-out models")
-        ax.set(xticks=self.table["k"].unique(), ylim=(0, None))
+        if self.questions:
+            ax.set(xlabel="questions asked", ylabel="error of the accuracy", xscale="log")
+            ax.minorticks_off()
+        sizes = self.table["k"].unique()
+        ax.set(xticks=sizes, xticklabels=sizes, ylim=(0, None))
         ax.grid(axis="y", alpha=0.3)
         ax.spines[["top", "right"]].set_visible(False)
         ax.legend(title="selection", frameon=False)
@@ -62,64 +78,100 @@ def backtest(
     *,
     methods: Sequence[str] = ("variance", "random"),
     folds: int = FOLDS,
+    hold_out: HoldOut | None = None,
     model: ModelSpec = "compact",
     device: str = "auto",
     seed: int = 0,
 ) -> Backtest:
     """Hold out each fold of models, select `k` tasks from the others, and predict the fold's remaining scores.
 
-    `k` is one size or several; by default, sizes from 1 to 15.
+    `k` is one size or several; by default, sizes from 1 to 15, or from 5 to 200 questions.
+    `hold_out` replaces the folds by one set of models: the "strongest" tenth, the "newest" tenth, or a list.
     """
     board = as_leaderboard(scores)
-    tasks = int(board.scores.notna().any().sum())
+    allowed = countable(board)
     if k is None:
-        k = [size for size in SIZES if size < tasks]
+        k = [size for size in (QUESTION_SIZES if holds_answers(board.scores) else SIZES) if size < allowed.sum()] or 1
     sizes = sorted({check_count("k", size) for size in (k if isinstance(k, Collection) else [k])})
-    if not sizes or sizes[-1] >= tasks:
-        raise InputError(f"k must leave a task to predict, and the leaderboard has {tasks}")
+    if not sizes or sizes[-1] >= allowed.sum():
+        raise InputError(f"k must leave a task to predict, and the leaderboard has {allowed.sum()}")
     methods = [check_method(method) for method in dict.fromkeys([methods] if isinstance(methods, str) else methods)]
     if not methods:
         raise InputError("name at least one method")
     rng = np.random.default_rng(check_seed(seed))
     settings = Settings(model, device, seed)
     warn_of_leaderboard(board)
-    rows: list[dict[str, Any]] = []
-    for context, truth in track(model_folds(board, rng, check_count("folds", folds, 2)), "folds", folds):
-        selector = GreedySelector(context.scores)
+    if hold_out is None:
+        splits = track(model_folds(board, rng, check_count("folds", folds, 2)), "folds", folds)
+    else:
+        splits = iter([hold_out_models(board, hold_out)])
+
+    def orders(context: Leaderboard) -> Orders:
         lottery = int(rng.integers(2**32))
-        orders = {method: list(islice(selector.order(method, lottery), sizes[-1])) for method in methods}
-        rows += _score_fold(context, truth[:MOST_HELD_OUT], orders, sizes, settings)
-    sums = pd.DataFrame(rows).groupby(["method", "k"], sort=False).sum()
+        chosen = {method: selector_for(context, method).order(method, lottery, allowed=allowed) for method in methods}
+        return {method: list(islice(order, sizes[-1])) for method, order in chosen.items()}
+
+    most = MOST_HELD_OUT if hold_out is None else None
+    return score_splits(((context, truth[:most], orders(context)) for context, truth in splits), sizes, settings)
+
+
+def score_splits(
+    splits: Iterable[tuple[Leaderboard, Floats, Orders]], sizes: Sequence[int], settings: Settings
+) -> Backtest:
+    """Each split is a context, the scores of the models held out of it, and the tasks selected from it."""
+    rows = []
+    average = None
+    for context, truth, orders in splits:
+        predictor = fit_predictor(context, settings)
+        average = average or average_over(countable(context), predictor)  # one unit for all folds
+        truth = np.where(context.scores.columns.isin(context.not_tasks), np.nan, truth)
+        for method, size in product(orders, sizes):
+            forecast = predictor.predict(reveal(truth, orders[method][:size]))
+            selected = [task for order in orders.values() for task in order[:size]]
+            sums = _score_sums(context, truth, forecast, selected) | _average_sums(average, truth, forecast, settings)
+            rows.append({"method": method, "k": size, **sums})
+    if average is None:
+        raise InputError("no fold leaves models that differ")
+    total = pd.DataFrame(rows).groupby(["method", "k"], sort=False).sum()
     table = {
-        "error": (sums["error"] / sums["known"]) ** 0.5,
-        "r2": 1 - sums["error"] / sums["total"],
-        "r2_unselected": 1 - sums["error_unselected"] / sums["total_unselected"],
-        "coverage": sums["covered"] / sums["predicted"],
+        "error": (total["error"] / total["known"]) ** 0.5,
+        "r2": 1 - total["error"] / total["total"],
+        "r2_unselected": 1 - total["error_unselected"] / total["total_unselected"],
+        "coverage": total["covered"] / total["predicted"],
+        **{name: total[name] / total["models"] for name in ("average_error", "average_bias", "average_coverage")},
     }
-    return Backtest(pd.DataFrame(table).reset_index())
+    return Backtest(pd.DataFrame(table).reset_index(), average.unit, holds_answers(context.scores))
 
 
-def _score_fold(
-    context: Leaderboard, truth: Floats, orders: dict[str, list[int]], sizes: list[int], settings: Settings
-) -> Iterator[dict[str, Any]]:
+def _score_sums(context: Leaderboard, truth: Floats, forecast: AnyForecast, selected: list[int]) -> dict[str, Any]:
     """Sums, so that folds are pooled by their cells."""
-    predictor = ScorePredictor(context, settings)
     known = ~np.isnan(truth)
     target = standardised(context, truth)
-    for method, size in product(orders, sizes):
-        forecast = predictor.predict(reveal(truth, orders[method][:size]))
-        error = (standardised(context, forecast.mean) - target) ** 2
-        (low, high) = forecast.interval(0.9)
-        predicted = known & np.isnan(forecast.given)
-        unselected = known & np.isnan(reveal(truth, [task for order in orders.values() for task in order[:size]]))
-        yield {
-            "method": method,
-            "k": size,
-            "known": known.sum(),
-            "error": error[known].sum(),
-            "total": (target[known] ** 2).sum(),
-            "error_unselected": error[unselected].sum(),
-            "total_unselected": (target[unselected] ** 2).sum(),
-            "predicted": predicted.sum(),
-            "covered": ((low <= truth) & (truth <= high))[predicted].sum(),
-        }
+    error = (standardised(context, forecast.mean) - target) ** 2
+    low, high = forecast.interval(0.9)
+    predicted = known & np.isnan(forecast.given)
+    unselected = known & np.isnan(reveal(truth, selected))
+    return {
+        "known": known.sum(),
+        "error": error[known].sum(),
+        "total": (target[known] ** 2).sum(),
+        "error_unselected": error[unselected].sum(),
+        "total_unselected": (target[unselected] ** 2).sum(),
+        "predicted": predicted.sum(),
+        "covered": ((low <= truth) & (truth <= high))[predicted].sum(),
+    }
+
+
+def _average_sums(average: Average, truth: Floats, forecast: AnyForecast, settings: Settings) -> dict[str, Any]:
+    counted = ~np.isnan(truth) & (average.weights != 0)
+    weights = average.weights * counted / counted.sum(1, keepdims=True).clip(1)
+    scored = (counted & np.isnan(forecast.given)).any(1)
+    actual = np.nansum(weights * truth, 1)
+    error = ((weights * forecast.mean).sum(1) - actual)[scored]
+    low, high = np.quantile(forecast.totals(weights, DRAWS, settings.seed), [0.05, 0.95], axis=0)
+    return {
+        "models": scored.sum(),
+        "average_error": np.abs(error).sum(),
+        "average_bias": error.sum(),
+        "average_coverage": ((low <= actual) & (actual <= high))[scored].sum(),
+    }

@@ -1,108 +1,128 @@
-"""A folder of result files, merged into one leaderboard that compares like with like."""
+"""A folder of result files, or one such file, whichever tools wrote them."""
 
+import json
+import re
+import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from statistics import fmean, median
 
 import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import listing, track, warn
+from mf_core.base import track
+from mf_core.files import read_table
 
-from ._leaderboard import Leaderboard
-from ._results import Run, UnusableError, metric_key, read_run
+from ._formats import harness, helm, inspect_ai, lighteval, mteb, opencompass, samples
+from ._formats.report import Report, Result, UnusableError
 
-# Among metrics, or splits, that equally many models have.
-PREFERRED = ("acc_norm", "acc", "exact_match", "f1", "test", "dev", "validation")
-ENOUGH_MODELS = 0.8  # more subsets are worth losing a fifth of the models for
-
-Metrics = Mapping[str, str | Sequence[str]]
-
-
-def from_results(path: Path, metrics: Metrics) -> Leaderboard:
-    """`path` is a folder, searched to any depth, or one result file."""
-    runs, skipped = _read_runs(path)
-    cells: dict[str, dict[str, Run]] = defaultdict(dict)  # by task, then model
-    for run in sorted(runs, key=lambda run: run.date):
-        for task in run.entries:
-            cells[task][run.model] = run
-    for group in sorted(_aggregates(runs, set(cells)) - set(metrics)):
-        skipped[f"group {group!r}"] = "its subtasks are read instead"
-        del cells[group]
-    for member in sorted(_members(runs, set(metrics) & set(cells)) & set(cells) - set(metrics)):
-        skipped[f"task {member!r}"] = "its group is read instead"
-        del cells[member]
-
-    scores = {}
-    chosen = {}
-    costs = {}
-    lower = []
-    for task, by_model in sorted(cells.items()):
-        keys = chosen[task] = _keys(task, list(by_model.values()), metrics.get(task))
-        alike = {model: run for model, run in by_model.items() if set(keys) <= set(run.entries[task])}
-        if others := sorted(set(by_model) - set(alike)):
-            skipped[f"task {task!r} of {listing(others)}"] = f"it lacks {listing(keys)}, on which models are compared"
-        scores[task] = {model: fmean(run.entries[task][key] for key in keys) for model, run in alike.items()}
-        if seconds := [run.seconds[task] for run in alike.values() if task in run.seconds]:
-            costs[task] = median(seconds)
-        if any((task, keys[0]) in run.lower for run in alike.values()):
-            lower.append(task)
-    if mixed := [task for task in chosen if len({run.shots.get(task) for run in cells[task].values()} - {None}) > 1]:
-        warn(f"models were run with different numbers of shots on {listing(mixed)}; their scores may not compare")
-    frame = pd.DataFrame(scores, index=pd.Index(sorted({run.model for run in runs}), name="model"), dtype=float)
-    return Leaderboard(frame, tuple(lower), costs=costs, metrics=chosen, skipped=skipped)
+TOOLS = "lm-evaluation-harness, MTEB, lighteval, Inspect, HELM or OpenCompass"
+RESULT_FILES = "*.json", "*.eval", "summary*.csv"
+SIDE_FILES = "model_meta.json", "logs.json", "eval-set.json", "groups_metadata.json"
+STAMP = re.compile(r"(20\d\d)-?(\d\d)-?(\d\d)[T_](\d\d)-?(\d\d)-?(\d\d)")
 
 
-def _read_runs(path: Path) -> tuple[list[Run], dict[str, str]]:
-    root, files = (path, sorted(path.rglob("*.json"))) if path.is_dir() else (path.parent, [path])
-    runs, skipped = {}, {}
-    for file in track([file for file in files if file.name != "model_meta.json"], "result files"):
+def holds_results(path: Path) -> bool:
+    """Or else it holds a table. A table in JSON is a list of rows."""
+    if path.is_dir() or path.suffix == ".eval" or samples.NAME.fullmatch(path.name):
+        return True
+    if path.suffix.lower() != ".json":
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        start = file.read(4096).lstrip()
+    return not start.startswith("[") or bool(re.search(r'"header":\s*\[', start))
+
+
+def read_results(path: Path, questions: bool) -> Report:
+    """A folder is searched to any depth. With `questions`, only the per-question logs are read."""
+    root, files = path.parent, [path]
+    if path.is_dir():
+        patterns = ["samples_*.jsonl"] if questions else RESULT_FILES
+        root, files = path, sorted(file for pattern in patterns for file in path.rglob(pattern))
+    results: list[Result] = []
+    parts: dict[str, set[str]] = defaultdict(set)
+    skipped = {}
+    for file in track([file for file in files if file.name not in SIDE_FILES], "result files"):
         name = file.relative_to(root).as_posix()
         try:
-            runs[name] = read_run(file, root)
+            report = _read_file(file, root, questions, alone=file == path)
         except UnusableError as reason:
             skipped[name] = str(reason)
-    if not runs:
-        why = next((f"; {name} was skipped because {reason}" for name, reason in skipped.items()), "")
-        raise InputError(f"there is no usable result of lm-evaluation-harness or MTEB{why}")
-    sizes = Counter((run.model, run.revision) for run in runs.values())
+            continue
+        stamped = _date_in(file.name)
+        results += [replace(result, file=name, date=result.date or stamped) for result in report.results]
+        skipped |= report.skipped
+        for group, members in report.parts.items():
+            parts[group] |= members
+    if not results:
+        what = "per-question log of lm-evaluation-harness (--log_samples)" if questions else f"result of {TOOLS}"
+        raise nothing_usable(what, skipped)
+    parts |= mteb.parts_among({result.task for result in results if result.subsets})
+    return Report(_by_commit(results, skipped), dict(parts), skipped)
+
+
+def nothing_usable(what: str, skipped: dict[str, str]) -> InputError:
+    why = next((f"; {name} was skipped because {reason}" for name, reason in skipped.items()), "")
+    return InputError(f"there is no usable {what}{why}")
+
+
+def _read_file(path: Path, root: Path, questions: bool, alone: bool) -> Report:
+    try:
+        report = samples.read(path, root) if questions else _read_scores(path, root, alone)
+    except InputError as error:
+        raise UnusableError(str(error)) from error
+    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
+        raise UnusableError(f"it cannot be read as JSON ({error})") from error
+    except (OSError, zipfile.BadZipFile) as error:
+        raise UnusableError(f"it cannot be read ({error})") from error
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise UnusableError(f"its fields are not laid out as expected ({error})") from error
+    if not report.results:
+        raise UnusableError("it holds no score")
+    return report
+
+
+def _read_scores(path: Path, root: Path, alone: bool) -> Report:
+    if path.suffix == ".csv":
+        if opencompass.wrote(frame := read_table(path).frame):
+            return opencompass.read(frame)
+        raise UnusableError("it is not a summary of OpenCompass")
+    data = inspect_ai.header_of(path) if path.suffix == ".eval" else json.loads(path.read_bytes())
+    if helm.wrote(data):
+        if isinstance(data, dict) and path.parent.name == "json" and not alone:
+            raise UnusableError("it is HELM's copy of one table of a group")
+        return helm.read(data)
+    if isinstance(data, dict):
+        if inspect_ai.wrote(data):
+            return inspect_ai.read(data)
+        if lighteval.wrote(data):
+            return lighteval.read(data, harness.model_by_place(path, root))
+        if "results" in data:
+            return harness.read(data, path, root)
+        if mteb.wrote(data):
+            return mteb.read(data, path, root)
+    raise UnusableError(f"it is not a result of {TOOLS}")
+
+
+def _date_in(name: str) -> float:
+    date = pd.to_datetime("".join(found.groups()), errors="coerce") if (found := STAMP.search(name)) else None
+    return date.timestamp() if isinstance(date, pd.Timestamp) else 0.0
+
+
+def _by_commit(results: list[Result], skipped: dict[str, str]) -> list[Result]:
+    """Runs of different weights under one name are not merged.
+
+    MTEB files a model again whenever its repository changes, so there the fullest revision stands for it.
+    """
+    sizes = Counter((result.model, result.commit) for result in results if result.subsets)
     fullest = dict(sorted(sizes, key=sizes.__getitem__))
-    for name, run in runs.items():
-        if run.revision != fullest[run.model]:
-            skipped[name] = f"revision {fullest[run.model]!r} of this model is read instead"
-    return [run for name, run in runs.items() if name not in skipped], skipped
-
-
-def _members(runs: list[Run], groups: set[str]) -> set[str]:
-    """Everything beneath the groups, to any depth."""
-    found: set[str] = set()
-    while groups := {name for run in runs for group in groups for name in run.groups.get(group, ())} - found:
-        found |= groups
-    return found
-
-
-def _aggregates(runs: list[Run], tasks: set[str]) -> set[str]:
-    groups = {group for run in runs for group in run.groups} & tasks
-    return {group for group in groups if _members(runs, {group}) & tasks - {group}}
-
-
-def _keys(task: str, runs: list[Run], asked: str | Sequence[str] | None) -> tuple[str, ...]:
-    """The entries whose mean is the task's score: one metric, or some subsets of one split."""
-    if asked is not None:
-        names = [asked] if isinstance(asked, str) else asked
-        return tuple(name if runs[0].subsets else metric_key(name) for name in names)
-    held = [frozenset(run.entries[task]) for run in runs]
-    if not runs[0].subsets:
-        counts = Counter(key for keys in held for key in keys)
-        return (min(counts, key=lambda key: (-counts[key], _preference(key.split(",")[0]), key)),)
-    splits = Counter(split for keys in held for split in {key.split("/")[0] for key in keys})
-    split = min(splits, key=lambda split: (-splits[split], _preference(split), split))
-    held = [part for keys in held if (part := frozenset(key for key in keys if key.startswith(f"{split}/")))]
-    models = {keys: sum(keys <= other for other in held) for keys in {*held, frozenset.intersection(*held)} if keys}
-    enough = [keys for keys, count in models.items() if count >= ENOUGH_MODELS * max(models.values())]
-    return tuple(sorted(min(enough, key=lambda keys: (-len(keys), -models[keys], sorted(keys)))))
-
-
-def _preference(name: str) -> int:
-    return PREFERRED.index(name) if name in PREFERRED else len(PREFERRED)
+    commits = Counter(model for model, commit in {(result.model, result.commit) for result in results} if commit)
+    kept = []
+    for result in results:
+        if result.subsets and result.commit != fullest[result.model]:
+            skipped[result.file] = f"revision {fullest[result.model]!r} of this model is read instead"
+        elif not result.subsets and result.commit and commits[result.model] > 1:
+            kept.append(replace(result, model=f"{result.model}@{result.commit[:7]}"))
+        else:
+            kept.append(result)
+    return kept

@@ -61,5 +61,5 @@ class Frontier:
     def _slopes(self, filled: Floats, ability: Floats, weights: Floats) -> Floats:
         centred = ability - np.average(ability, weights=weights)
         own = (weights * centred) @ filled / max(weights @ centred**2, 1e-9)
-        even = self._deviation / max(self._deviation @ self._weights, 1)
+        even = self._deviation / max(float(self._deviation @ self._weights), 1)
         return (1 - EVEN_SHARE) * own + EVEN_SHARE * even * (own @ self._weights)

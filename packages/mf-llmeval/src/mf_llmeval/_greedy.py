@@ -23,7 +23,7 @@ def check_method(method: str) -> str:
 
 def tie_order(tasks: pd.Index, counts: Floats) -> Indices:
     """Ties go to the task that more models ran, then by name, and never by the order of the columns."""
-    return np.lexsort(([str(task) for task in tasks], -counts))
+    return np.lexsort((np.array([str(task) for task in tasks]), -counts))
 
 
 def best_of(worth: Floats, candidates: Indices) -> int:

@@ -11,6 +11,7 @@ import pandas as pd
 from mf_core import InputError
 from mf_core.base import Mask, as_matrix, listing, warn
 
+from ._setups import difference
 from ._summaries import not_tasks
 
 MOST_TASKS = 2000  # a covariance over tasks is held and inverted
@@ -31,6 +32,7 @@ class Leaderboard:
     skipped: Mapping[str, str] = field(default_factory=dict)  # each file or column that was left out, and why
     setups: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # how each task was run: shots, split…
     groups: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # the subtasks of which a task is the mean
+    dates: Mapping[Any, pd.Timestamp] = field(default_factory=dict)  # each model's, to hold out the newest
     not_tasks: Collection[Any] = ()  # columns that are predicted, but neither selected nor averaged
 
 
@@ -74,7 +76,9 @@ def as_new_models(new: Any, board: Leaderboard) -> pd.DataFrame:
     """One or many models' scores, over the leaderboard's tasks."""
     tasks = board.scores.columns
     if isinstance(new, Leaderboard):
-        new = _shared_tasks(new.scores, tasks) if new.metrics else new.scores
+        _warn_of_setups(new, board)
+        scores = _in_groups(new.scores, board)
+        new = _shared_tasks(scores, tasks) if new.metrics else scores
     elif isinstance(new, Mapping | pd.Series):
         name = getattr(new, "name", None)
         new = pd.Series(new, dtype=object).to_frame().T.set_axis(["new" if name is None else name])
@@ -86,6 +90,7 @@ def as_new_models(new: Any, board: Leaderboard) -> pd.DataFrame:
     if not len(new):
         raise InputError("there is no new model; give one row for each")
     _check_distinct(new.columns)
+    new = _in_groups(new, board)
     named_tasks(new.columns, tasks)
     frame = _numeric(new.reindex(columns=tasks))
     _check_bounds(frame, board.bounds)
@@ -108,6 +113,34 @@ def named_tasks(names: Any, tasks: pd.Index) -> list[Any]:
 def describe_cell(frame: pd.DataFrame, row: int, column: int) -> str:
     model, task = frame.index.tolist()[row], frame.columns.tolist()[column]
     return f"model {model!r} has {frame.iat[row, column]:g} on task {task!r}"
+
+
+def _warn_of_setups(new: Leaderboard, board: Leaderboard) -> None:
+    found = {task: difference(setup, board.setups.get(task, {})) for task, setup in new.setups.items()}
+    for task, keys in new.metrics.items():
+        if set(keys) != set(theirs := board.metrics.get(task, keys)):
+            found[task] = f"{listing(keys)}, where the leaderboard has {listing(theirs)} (load it with like=)"
+    if unlike := [task for task, how in found.items() if how]:
+        warn(
+            f"the new scores on {listing(unlike)} were not taken as the leaderboard's were, so the prediction may "
+            f"be off: {unlike[0]!r} has {found[unlike[0]]}"
+        )
+
+
+def _in_groups(new: pd.DataFrame, board: Leaderboard) -> pd.DataFrame:
+    """Scores on subtasks, as the leaderboard's whole benchmarks."""
+    for name, members in board.groups.items():
+        if held := [task for task in members if task in new.columns]:
+            parts = _numeric(new.reindex(columns=members))
+            whole = parts.mean(axis=1, skipna=False)
+            whole = _numeric(new[[name]])[name].fillna(whole) if name in new.columns else whole
+            if lacking := new.index[whole.isna() & parts.notna().any(axis=1)].tolist():
+                warn(
+                    f"model {listing(lacking)} lacks some subtasks of {name!r}, so its scores on the rest are not used"
+                )
+            new = new.drop(columns=held)
+            new[name] = whole
+    return new
 
 
 def _shared_tasks(results: pd.DataFrame, tasks: pd.Index) -> pd.DataFrame:

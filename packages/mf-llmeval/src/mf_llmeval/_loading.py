@@ -1,7 +1,9 @@
 """Reading a leaderboard from whatever holds it."""
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +13,35 @@ from mf_core import InputError
 from mf_core.base import about, warn
 from mf_core.files import read_table
 
-from ._folders import Metrics, from_results
-from ._leaderboard import Leaderboard
-from ._tables import find_layout, from_table
+from ._folders import holds_results, read_results
+from ._formats import opencompass, samples
+from ._groups import Groups, Parts, members_of, one_level, restricted
+from ._leaderboard import Leaderboard, holds_answers
+from ._merging import Wishes, merge_answers, merge_scores
+from ._metrics import Metrics
+from ._rows import from_rows
+from ._setups import check_setup
+from ._summaries import not_tasks
+from ._tables import find_layout, from_table, run_columns
 
-MOST_NAMED = 5  # skipped items in a warning
+MOST_NAMED = 5  # reasons in a warning
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `load_scores`."""
+
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    metrics: Metrics = field(default_factory=dict)
+    setup: Mapping[str, Any] = field(default_factory=dict)
+    groups: Groups = ()
+    questions: bool = False
+    like: Leaderboard | None = None
+
+    @property
+    def wishes(self) -> Wishes:
+        metrics = {**self.metrics, **(self.like.metrics if self.like else {})}
+        return Wishes(metrics, check_setup(self.setup), self.like)
 
 
 def load_scores(
@@ -23,41 +49,92 @@ def load_scores(
     *,
     columns: Mapping[str, Any] | None = None,
     metrics: Metrics | None = None,
+    setup: Mapping[str, Any] | None = None,
+    groups: Groups = (),
+    questions: bool = False,
+    like: Leaderboard | None = None,
 ) -> Leaderboard:
-    """Read a wide or long table, or a folder of lm-evaluation-harness or MTEB results.
+    """Read a table, or the results of lm-evaluation-harness, MTEB, lighteval, Inspect, HELM or OpenCompass.
 
     `columns` names a table's "model", "task" or "score" column, where it has no usual name.
-    `metrics` maps a task to the entry to read from result files. For new models, pass the leaderboard's `metrics`.
+    `metrics` maps a task to the entry to read from result files.
+    `setup` fixes "shots", "chat", "prompt", "split", "samples" or "limit" for all tasks; "any" lets it vary.
+    `groups` makes one task of several: a list of names such as "mmlu", or each name's subtasks or pattern.
+    `questions` reads the harness's per-question logs, into a column for each question.
+    `like` is the leaderboard, when the source holds new models: they are read as it was.
     """
+    if like is not None and not isinstance(like, Leaderboard):
+        raise InputError(f"like must be a Leaderboard, as load_scores gives, not a {type(like).__name__}")
+    request = Request(columns or {}, metrics or {}, setup or {}, groups, questions, like)
     if isinstance(source, pd.DataFrame):
-        return warn_of_skipped(from_table(source, find_layout(source, columns or {})))
+        return _warn_of_skipped(_from_frame(source, request))
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"expected a path or a DataFrame, got a {type(source).__name__}")
     path = Path(source)
     if not path.exists():
         raise InputError(f"{path} does not exist")
-    return load_path(path, None if holds_results(path) else read_table(path).frame, columns or {}, metrics or {})
+    return load_path(path, None if holds_results(path) else read_table(path).frame, request)
 
 
-def holds_results(path: Path) -> bool:
-    """A result file is one JSON object; a table in JSON is a list of rows."""
-    if path.is_dir() or path.suffix.lower() != ".json":
-        return path.is_dir()
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return not file.read(1024).lstrip().startswith("[")
-
-
-def load_path(path: Path, table: pd.DataFrame | None, columns: Mapping[str, Any], metrics: Metrics) -> Leaderboard:
+def load_path(path: Path, table: pd.DataFrame | None, request: Request) -> Leaderboard:
     """`table` is what the file holds, unless the path holds results."""
     with about(path):
-        board = from_results(path, metrics) if table is None else from_table(table, find_layout(table, columns))
-    return warn_of_skipped(board)
+        return _warn_of_skipped(_from_results(path, request) if table is None else _from_frame(table, request))
 
 
-def warn_of_skipped(board: Leaderboard) -> Leaderboard:
-    reasons = [f"{name}: {reason}" for name, reason in board.skipped.items()]
-    if reasons:
-        more = len(reasons) - MOST_NAMED
-        rest = f"; and {more} more, which load_scores lists in `skipped`" if more > 0 else ""
-        warn(f"skipped {'; '.join(reasons[:MOST_NAMED])}{rest}")
+def _from_results(path: Path, request: Request) -> Leaderboard:
+    like_answers = request.like is not None and holds_answers(request.like.scores)
+    if request.questions or samples.NAME.fullmatch(path.name) or (like_answers and any(path.rglob("samples_*.jsonl"))):
+        board = merge_answers(read_results(path, questions=True), request.wishes)
+        return _in_groups(board, {}, request) if request.groups else board
+    report = read_results(path, questions=False)
+    return _in_groups(merge_scores(report, request.wishes), report.parts, request)
+
+
+def _from_frame(frame: pd.DataFrame, request: Request) -> Leaderboard:
+    parts: Parts = {}
+    if opencompass.wrote(frame):
+        report = opencompass.read(frame)
+        board, parts = merge_scores(report, request.wishes), report.parts
+    elif run_columns(frame, layout := find_layout(frame, request.columns)):
+        board = from_rows(frame, layout, request.wishes)
+    elif request.setup:
+        raise InputError("a set-up was asked for, but the table has no column of shots, chat, prompt or split")
+    else:
+        board = from_table(frame, layout)
+    # A column that is asked for by name is a task, whatever it looks like.
+    asked = {*_groups(board, parts, request), *(request.like.scores if request.like else ())}
+    found = {} if holds_answers(board.scores) else not_tasks(board.scores)
+    others = {name: reason for name, reason in found.items() if name not in asked}
+    if len(others) == board.scores.shape[1]:
+        raise InputError("there are no scores; give a column for each task, or columns model, task and score")
+    skipped = {**board.skipped, **{f"column {name!r}": reason for name, reason in others.items()}}
+    board = restricted(replace(board, scores=board.scores.drop(columns=list(others)), skipped=skipped))
+    return _in_groups(board, parts, request)
+
+
+def _in_groups(board: Leaderboard, parts: Parts, request: Request) -> Leaderboard:
+    return one_level(board, parts, _groups(board, parts, request))
+
+
+def _groups(board: Leaderboard, parts: Parts, request: Request) -> dict[str, list[Any]]:
+    """Those asked for, and the aggregates that have a metric or are tasks of the leaderboard."""
+    tasks, like = board.scores.columns, request.like
+    wanted = {*request.metrics, *(like.scores if like else ())}
+    recorded = [name for name in tasks if name in parts and name in wanted]
+    return members_of(recorded, tasks, parts) | members_of(request.groups, tasks, parts)
+
+
+def _warn_of_skipped(board: Leaderboard) -> Leaderboard:
+    by_reason = defaultdict(list)
+    for name, reason in board.skipped.items():
+        by_reason[reason].append(name)
+    lines = [
+        f"{first}{f' and {len(rest):,} more' * bool(rest)}: {reason}" for reason, (first, *rest) in by_reason.items()
+    ]
+    if lines:
+        whole = len(board.skipped) == len(lines) <= MOST_NAMED
+        warn(
+            f"skipped {'; '.join(lines[:MOST_NAMED])}" + ("" if whole else "; see `skipped` or --skipped for them all")
+        )
     return board

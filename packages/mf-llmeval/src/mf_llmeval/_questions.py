@@ -60,19 +60,17 @@ class QuestionForecast:
     def totals(self, weights: Floats, count: int, seed: int) -> Floats:
         """Draws (count, models) of the weighted sum of a model's answers. Given the traits, that sum is near normal."""
         luck = np.random.default_rng([seed, 1]).standard_normal(count)
-        totals = np.tile(np.nan_to_num(self.given) @ weights, (count, 1))
-        for model in np.flatnonzero(np.isnan(self.given).any(1)):
-            traits, open_weights = (
-                self.draw_traits(int(model), TRAIT_DRAWS, seed),
-                weights * np.isnan(self.given[model]),
-            )
+        totals = np.tile(np.nansum(self.given * weights, 1), (count, 1))
+        unknown = np.isnan(self.given) * weights
+        for model in np.flatnonzero(unknown.any(1)).tolist():
+            traits = self.draw_traits(model, TRAIT_DRAWS, seed)
             mean, variance = np.zeros((2, TRAIT_DRAWS))
-            for span in spans(len(weights), BLOCK):
+            for span in spans(unknown.shape[1], BLOCK):
                 chances = self.response.chances(traits, span)
-                mean += chances @ open_weights[span]
-                variance += (chances * (1 - chances)) @ open_weights[span] ** 2
+                mean += chances @ unknown[model, span]
+                variance += (chances * (1 - chances)) @ unknown[model, span] ** 2
             draws = np.resize(mean, count) + np.resize(np.sqrt(variance), count) * luck
-            totals[:, model] += draws.clip(open_weights.clip(max=0).sum(), open_weights.clip(0).sum())
+            totals[:, model] += draws.clip(unknown[model].clip(max=0).sum(), unknown[model].clip(0).sum())
         return totals
 
 

@@ -88,7 +88,7 @@ def fit_scales(board: Leaderboard) -> Scales:
     shared = np.sqrt(freedom @ np.where(curved, deviation, 0) ** 2 / max(freedom.sum(), 1)) or 1.0
     own = np.where(deviation > 0, deviation, np.where(centre == 0, 1, np.abs(centre) / 10))
     sign = np.where(scores.columns.isin(board.lower_is_better), -1.0, 1.0)
-    centre = centre + sign * _selection(np.where(curved, (straight.to_numpy() - centre) * sign, np.nan))
+    centre = centre + sign * two_way_effects(np.where(curved, straight.to_numpy() * sign, np.nan))[1]
     return replace(plain, sign=sign, centre=centre, spread=np.where(curved, shared, own))
 
 
@@ -97,14 +97,18 @@ def _mostly_percentages(kinds: list[tuple[float, float, bool]]) -> bool:
     return 2 * kinds.count(PERCENTAGE) > sum(low == 0 and high <= 100 for low, high, _ in kinds)
 
 
-def _selection(centred: Floats) -> Floats:
-    """Where a typical model would lie from each task's mean: below it, if the models that ran the task are strong."""
-    observed = ~np.isnan(centred)
-    offsets = np.zeros(centred.shape[1])
+def two_way_effects(scores: Floats) -> tuple[Floats, Floats]:
+    """Each model's ability, and where a typical model would lie from each task's mean.
+
+    That is below the mean, if the models that ran the task are strong.
+    """
+    observed = ~np.isnan(scores)
+    centred = scores - np.nansum(scores, 0) / observed.sum(0).clip(1)
+    offsets = np.zeros(scores.shape[1])
     for _ in range(SWEEPS):
         ability = np.nansum(centred - offsets, 1) / (observed.sum(1) + 1)
         offsets = np.nansum(centred - ability[:, None], 0) / observed.sum(0).clip(1)
-    return offsets
+    return ability, offsets
 
 
 def standard_units(scores: pd.DataFrame) -> tuple[Floats, Floats]:

@@ -6,20 +6,20 @@ from typing import Any
 import pandas as pd
 
 SUMMARY = "it is a summary of the other tasks, and would leak them"
+RESCALED = "it is another column on another scale, and would leak it"
 METADATA = "it describes the model or the run, and is no score"
 
-AVERAGES = {"average", "avg", "mean", "overall", "total"}
+AVERAGES = {"average", "avg", "mean", "overall", "total", "meantask", "averagescore"}
 SUMMARIES = AVERAGES | {"rank", "ranking"}
 QUALIFIERS = {"win", "rate", "winrate", "score", "task", "tasks", "type", "tasktype", "datasets", "borda", "all", "of"}
-QUALIFIERS |= {"global", "macro", "micro", "weighted", "naive", "core", "ub", "stylectrl", "accuracy", "acc"}
+QUALIFIERS |= {"global", "macro", "micro", "weighted", "naive", "core", "ub", "accuracy", "acc"}
 FACTS = re.compile(
     r"((number|num|n|no) )?(of )?((total|active|model|hub|max|embedding|release|released|input|output) )*"
     r"(params?|parameters|size|likes|downloads|votes|tokens|dim|dimensions?|year|date|price|cost|latency|throughput"
-    r"|context( length| window)?|memory( usage)?|co2( cost)?|flops|id|index|unnamed|seed|shots?|fewshot|generation"
+    r"|context( length| window)?|memory( usage)?|co2( cost)?|flops|id|index|unnamed|seed|shots?|fewshot"
     r"|zero shot)( (b|m|k|gb|mb|kg|usd|s|ms|fp|in|per|tokens|parameters|billions?|millions?))*"
     r"|hub|(.+ )?(stderr|std|stdev|ci)"
 )
-LOWER_IS_BETTER = re.compile(r"↓|⬇|(?<![a-z])(perplexity|bits.per.byte|bpb|wer)(?![a-z])", re.IGNORECASE)
 
 LEAST_MODELS = 5  # for a column to be known as an average by its numbers
 # A column's distance from the mean of its parts, over the parts' own. A named benchmark may weigh them unequally.
@@ -27,13 +27,16 @@ CLOSE_TO_ALL, CLOSE_TO_NAMESAKES = 0.05, 0.25
 
 
 def words(name: Any) -> list[str]:
-    return re.findall(r"co2|[^\W\d_]+", str(name).casefold().replace("₂", "2"))
+    """A number belongs to the word that it touches, and is otherwise left out."""
+    return [word for word in re.findall(r"[^\W_]+", str(name).casefold().replace("₂", "2")) if not word.isdecimal()]
 
 
 def not_tasks(scores: pd.DataFrame) -> dict[Any, str]:
     """Each column that is no task, and why."""
     spelt = {name: words(name) for name in scores}
     found = {name: METADATA for name, own in spelt.items() if FACTS.fullmatch(" ".join(own))}
+    found |= {name: METADATA for name, own in spelt.items() if own == ["generation"] and _is_ordinal(scores[name])}
+    found |= {name: RESCALED for name, own in spelt.items() if own[-1:] == ["raw"] and own[:-1] in spelt.values()}
     found |= {name: SUMMARY for name, own in spelt.items() if _is_named_a_summary(name, own, spelt)}
     rest = scores.drop(columns=list(found))
     for name, parts in namesakes(rest.columns).items():
@@ -55,6 +58,14 @@ def namesakes(names: pd.Index) -> dict[Any, list[Any]]:
             if (stem := str(name)[: mark.start()]) in names:
                 found.setdefault(stem, []).append(name)
     return found
+
+
+def goes_on_from(name: Any, stem: Any) -> bool:
+    return bool(re.match(rf"{re.escape(str(stem))}[\W_]", str(name)))
+
+
+def _is_ordinal(column: pd.Series) -> bool:
+    return bool(column.dropna().isin(range(20)).all())
 
 
 def is_mean_of(column: pd.Series, parts: pd.DataFrame, tolerance: float) -> bool:

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from mf_core import InputError
 from mf_core.base import warn
 from mf_core.plugins import Settings
 
 from .._kinds import fit_predictor
 from .._leaderboard import Leaderboard, as_leaderboard
 from .._loading import load_scores
+from .._rows import as_the_board
 from .._scales import guess_bounds
 from .._tables import ROLES, find_layout, long_keys, usual_column
 from .._warnings import warn_of_leaderboard
@@ -42,13 +44,16 @@ def load(frame: pd.DataFrame, options: Mapping[str, str]) -> Leaderboard:
 
 
 def complete(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings) -> pd.DataFrame:
-    layout, board = find_layout(frame, options), load(frame, options)
+    layout = find_layout(frame, options)
+    if layout.task is not None and not layout.long:
+        raise InputError("the table has its tasks in rows; `mf predict FILE FILE` lists every score, with its interval")
+    board = load(frame, options)
     scores = board.scores
     means = pd.DataFrame(fit_predictor(board, settings).predict(scores.to_numpy()).mean, scores.index, scores.columns)
     filled = frame.copy()
     if layout.long:
         keys = long_keys(frame, layout)
-        fills = {layout.score: means.stack().reindex(keys)}
+        fills = {layout.score: means.stack().reindex(keys).where(as_the_board(frame, layout, board))}
         if absent := (~means.stack().index.isin(keys)).sum():
             warn(f"{absent} pairs of model and task have no row to fill; `mf predict FILE FILE` lists them all")
     else:

@@ -2,106 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from functools import wraps
+import warnings
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from mf_core import InputError
+from mf_core import InputError, InputWarning
 from mf_core.base import about, counted
-from mf_core.cli import (
-    INPUT,
-    OUTPUT,
-    Command,
-    check_picture,
-    check_table,
-    model_options,
-    name_value_pairs,
-    read,
-    reading_options,
-    write_picture,
-)
+from mf_core.cli import INPUT, OUTPUT, check_picture, check_table, model_options, read, write_picture
 from mf_core.files import ReadOptions
 from mf_core.plugins import Settings
 
+from .source import SOURCE, BoardSource, source_options
+
 if TYPE_CHECKING:
-    from .._folders import Metrics
     from .._leaderboard import Leaderboard
 
-PAIRED = "column", "metric", "bounds"
-SOURCE = click.Path(exists=True, path_type=Path)
-
-
-@dataclass(frozen=True)
-class BoardSource:
-    """The leaderboard's path, and the flags that say how to read it and the new models."""
-
-    path: Path
-    reading: ReadOptions
-    columns: Mapping[str, str]
-    metrics: Mapping[str, str]
-    bounds: Mapping[str, Any]
-    lower_is_better: tuple[str, ...]
-
-    def leaderboard(self) -> Leaderboard:
-        from .._leaderboard import as_leaderboard, named_tasks
-
-        board = self._load(self.path, self.metrics)
-        with about(self.path):
-            named_tasks(self.metrics, board.scores.columns)
-            return as_leaderboard(board, self.lower_is_better, self.bounds)
-
-    def new_models(self, path: Path, board: Leaderboard) -> Leaderboard:
-        return self._load(path, {**self.metrics, **board.metrics})
-
-    def _load(self, path: Path, metrics: Metrics) -> Leaderboard:
-        from .._loading import holds_results, load_path
-
-        table = None if holds_results(path) else read(path, self.reading).frame
-        # The two files need not have the same layout.
-        columns = {
-            role: name for role, name in self.columns.items() if path == self.path or table is None or name in table
-        }
-        board = load_path(path, table, columns, metrics)
-        used = sorted({keys[0] for keys in board.metrics.values() if "," in keys[0]})
-        models, tasks = board.scores.shape
-        detail = f", by {' and '.join(used)}" if used else ""
-        size = f"{counted(models, 'model')} by {counted(tasks, 'task')}"
-        click.echo(f"{path}: {counted(board.scores.count().sum(), 'score')}, {size}{detail}.", err=True)
-        return board
-
-
-def source_options(command: Command) -> Command:
-    """Adds the argument SCORES with the flags that describe it, and passes them as `source`."""
-
-    @click.argument("scores", type=SOURCE)
-    @click.option("--column", multiple=True, metavar="ROLE=NAME", help="The column of the model, task or score.")
-    @click.option("--metric", multiple=True, metavar="TASK=METRIC", help="The entry to read from result files.")
-    @click.option("--bounds", multiple=True, metavar="TASK=LOW:HIGH", help="A task's range, such as judge=1:10.")
-    @click.option("--lower-is-better", "lower", multiple=True, metavar="TASK", help="A task such as a perplexity.")
-    @reading_options
-    @wraps(command)
-    def wrapper(scores: Path, reading: ReadOptions, lower: tuple[str, ...], **kwargs: Any) -> None:
-        columns, metrics, bounds = (dict(name_value_pairs(f"--{flag}", kwargs.pop(flag))) for flag in PAIRED)
-        limits = {task: text.split(":") for task, text in bounds.items()}
-        command(source=BoardSource(scores, reading, columns, metrics, limits, lower), **kwargs)
-
-    return wrapper
+FEWEST_TO_CHECK = 8  # models
 
 
 @click.command()
 @click.option("-k", type=click.IntRange(min=1), help="How many tasks.  [default: 5, or all that the budget buys]")
 @click.option("--method", default="variance", show_default=True, help="Or mi, entropy or random.")
 @click.option("--costs", type=INPUT, help="A table of two columns: task and cost.")
-@click.option("--budget", type=float, help="The most to spend. MTEB results bring their own costs, in seconds.")
+@click.option("--budget", type=float, help="The most to spend. Result files bring their own costs, in seconds.")
 @click.option("--require", multiple=True, metavar="TASK", help="A task to run in any case.")
 @click.option("--exclude", multiple=True, metavar="TASK", help="A task never to run.")
 @click.option("--given", type=SOURCE, help="One model's scores so far; prints the task to run next.")
 @click.option("--backtest", is_flag=True, help="Print the error on held-out models for each number of tasks up to k.")
 @click.option("--plot", type=OUTPUT, help="Back-test, and draw it in this PNG, SVG or PDF file.")
+@click.option("--hold-out", multiple=True, metavar="MODEL", help="Back-test on these; or the strongest, or newest.")
+@click.option("--no-check", is_flag=True, help="Do not say how the selection fares on the strongest models.")
 @source_options
 @model_options
 def select(
@@ -115,31 +50,40 @@ def select(
     given: Path | None,
     backtest: bool,
     plot: Path | None,
+    hold_out: tuple[str, ...],
+    no_check: bool,
     settings: Settings,
 ) -> None:
     """Choose the benchmarks to run on a new model.
 
-    SCORES is a leaderboard: a table, or a folder of lm-evaluation-harness or MTEB results.
+    SCORES is a leaderboard: a table, or the results of lm-evaluation-harness, MTEB, lighteval, Inspect, HELM or
+    OpenCompass.
     """
     from .._selection import next_task, select_tasks
 
-    if backtest or plot:
+    backtest = bool(backtest or plot or hold_out)
+    if backtest:
         _refuse("a back-test", costs=costs, budget=budget, require=require, exclude=exclude, given=given)
-        _backtest(source, k, method, plot, settings)
-        return
+        check_picture(plot, source.path, settings.model)
+    elif given:
+        _refuse("--given", k=k, budget=budget, require=require)
     board = source.leaderboard()
     prices = _read_costs(costs) if costs else None
     common = {"method": method, "costs": prices, "excluded": exclude, **asdict(settings)}
     if given:
-        _refuse("--given", k=k, budget=budget, require=require)
-        new = source.new_models(given, board)
+        new = source.load(given, like=board)
         with about(given):
-            tasks = [next_task(board, new, **common)]
-    else:
-        with about(source.path):
-            tasks = select_tasks(board, k, budget=budget, required=require, **common)
-    for task in tasks:
+            task = next_task(board, new, **common)
         click.echo("No task is left to run." if task is None else task, err=task is None)
+        return
+    choose: Callable[..., list[Any]] = partial(select_tasks, k=k, budget=budget, required=require, **common)
+    with about(source.path):
+        if backtest:
+            _backtest(board, k, method, hold_out, plot, settings)
+        else:
+            click.echo("\n".join(map(str, choose(board))))
+    if not (no_check or hold_out):
+        click.echo(_frontier_check(board, choose, settings), err=True)
 
 
 @click.command()
@@ -154,8 +98,8 @@ def predict(
 ) -> None:
     """Predict the benchmark scores that new models lack.
 
-    SCORES is the leaderboard and NEW the new models. Each is a table, or a folder of lm-evaluation-harness or
-    MTEB results.
+    SCORES is the leaderboard and NEW the new models. Each is a table, or the results of lm-evaluation-harness,
+    MTEB, lighteval, Inspect, HELM or OpenCompass.
     """
     from mf_core.base import check_level
     from mf_core.files import write_table
@@ -165,7 +109,7 @@ def predict(
     check_table(output, source.path, new, settings.model)
     check_level(level)
     board = source.leaderboard()
-    models = source.new_models(new, board)
+    models = source.load(new, like=board)
     with about(new):
         result = predict_scores(board, models, **asdict(settings))
     if summary:
@@ -178,21 +122,49 @@ def predict(
     write_table(table, output)
 
 
-def _backtest(source: BoardSource, k: int | None, method: str, plot: Path | None, settings: Settings) -> None:
+def _backtest(
+    board: Leaderboard, k: int | None, method: str, hold_out: tuple[str, ...], plot: Path | None, settings: Settings
+) -> None:
     from matplotlib.figure import Figure
 
     from mf_core.files import write_table
 
-    from .._backtest import backtest
+    from .._backtest import QUESTION_SIZES, backtest
+    from .._leaderboard import holds_answers
 
-    check_picture(plot, source.path, settings.model)
-    board = source.leaderboard()
-    with about(source.path):
-        sizes = None if k is None else range(1, k + 1)
-        result = backtest(board, sizes, methods=(method, "random"), **asdict(settings))
+    sizes = k and [*(size for size in (QUESTION_SIZES if holds_answers(board.scores) else range(1, k)) if size < k), k]
+    held = hold_out[0] if len(hold_out) == 1 else hold_out or None
+    result = backtest(board, sizes, methods=(method, "random"), hold_out=held, **asdict(settings))
     write_table(result.table.round(4), None)
     if plot:
         write_picture(result.plot(Figure(figsize=(6, 3.6), layout="constrained").subplots()), plot)
+
+
+def _frontier_check(board: Leaderboard, choose: Callable[..., list[Any]], settings: Settings) -> str:
+    """The next model is likely to be stronger than most, so folds of ordinary models flatter a selection."""
+    from .._backtest import score_splits
+    from .._holding_out import hold_out_models
+
+    unchecked = "The selection is not checked on the strongest models"
+    if board.scores.notna().any(axis=1).sum() < FEWEST_TO_CHECK:
+        return f"{unchecked}: that takes {FEWEST_TO_CHECK} models."
+    try:
+        with warnings.catch_warnings(action="ignore", category=InputWarning):  # they were given for the whole board
+            context, truth = hold_out_models(board, "strongest")
+            tasks = [context.scores.columns.get_loc(task) for task in choose(context)]
+            result = score_splits([(context, truth, {"chosen": tasks})], [len(tasks)], settings)
+    except InputError as error:
+        return f"{unchecked}: without them, {error}."
+    row = result.table.iloc[0]
+    if row.isna()["average_error"]:
+        return f"{unchecked}: they have no other score to predict."
+    unit = "" if result.unit == "score" else f" {result.unit}"
+    scores = "" if result.questions else f"{row['coverage']:.0%} of the other scores and "
+    return (
+        f"With the strongest {counted(len(truth), 'model')} held out and {counted(len(tasks), 'task')} chosen from "
+        f"the rest, their averages are missed by {row['average_error']:.3g}{unit} (bias {row['average_bias']:+.2g}); "
+        f"90% intervals hold {scores}{row['average_coverage']:.0%} of the averages."
+    )
 
 
 def _read_costs(path: Path) -> dict[Any, Any]:

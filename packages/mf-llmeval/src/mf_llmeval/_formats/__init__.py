@@ -1,0 +1,1 @@
+"""The files of evaluation tools: a module for each tool, which turns one file into a `Report`."""

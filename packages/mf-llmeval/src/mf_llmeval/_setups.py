@@ -1,0 +1,74 @@
+"""Comparing like with like: the set-up in which a task is read, and what it passes over."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from mf_core import InputError
+
+from ._formats.report import NO_LIMIT, Result, setup_of
+
+FIELDS = {
+    "limit": "limits",
+    "shots": "numbers of shots",
+    "chat": "uses of a chat template",
+    "prompt": "prompts",
+    "split": "splits",
+    "samples": "numbers of questions",
+}
+ANY = "any"
+EITHER = " or "  # between the values of a set-up that was mixed
+PLAIN = "no", "plain", "test"
+
+Setup = Mapping[str, str]
+
+
+def check_setup(setup: Mapping[str, Any]) -> Setup:
+    for name in setup:
+        if name not in FIELDS:
+            raise InputError(f"a set-up has {', '.join(FIELDS)}, but no {name!r}")
+    return setup_of(**setup)
+
+
+def alike(results: list[Result], asked: Setup, preferred: Setup) -> tuple[list[Result], dict[Result, str]]:
+    """One task's results in one set-up, and why each other is passed over.
+
+    A field takes the value that is `asked`, or else that which is `preferred`, or else that of most models.
+    A result whose file does not record a field suits any value of it.
+    """
+    others = {}
+    for name, plural in FIELDS.items():
+        models = Counter(value for _, value in {(r.model, r.setup[name]) for r in results if name in r.setup})
+        wanted = asked.get(name, preferred[name] if preferred.get(name) in models else None)
+        if wanted is None and EITHER in preferred.get(name, ""):
+            wanted = ANY if name == "limit" else None
+        if wanted is None:
+            wanted = NO_LIMIT if name == "limit" else max(models, key=lambda v: (models[v], _merit(v)), default=ANY)
+        for result in results:
+            if wanted != ANY and (own := result.setup.get(name, wanted)) != wanted:
+                cause = f"models were run with different {plural}: it has {name}={own}, and {name}={wanted} is read"
+                others[result] = f"it was run on part of the task (limit {own})" if wanted == NO_LIMIT else cause
+        results = [result for result in results if result not in others]
+    return results, others
+
+
+def shared_setup(results: list[Result]) -> dict[str, str]:
+    values = {name: sorted({result.setup[name] for result in results if name in result.setup}) for name in FIELDS}
+    return {name: EITHER.join(found) for name, found in values.items() if found}
+
+
+def difference(new: Setup, board: Setup) -> str | None:
+    """How a new model's set-up departs from the leaderboard's, as far as both are known."""
+    for name, value in new.items():
+        if name in board and not set(value.split(EITHER)) <= set(board[name].split(EITHER)):
+            return f"{name}={value}, where the leaderboard has {name}={board[name]}"
+    return None
+
+
+def completeness(result: Result) -> tuple[bool, float]:
+    return not result.partial, _merit(result.setup.get("limit", ""))[1]
+
+
+def _merit(value: str) -> tuple[bool, float, str]:
+    """Ties go to the plain set-up, and to more shots or questions."""
+    return value in PLAIN, float(value) if value.replace(".", "", 1).isdecimal() else 0.0, value
