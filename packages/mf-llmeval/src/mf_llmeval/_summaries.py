@@ -18,8 +18,9 @@ FACTS = re.compile(
     r"(params?|parameters|size|likes|downloads|votes|tokens|dim|dimensions?|year|date|price|cost|latency|throughput"
     r"|context( length| window)?|memory( usage)?|co2( cost)?|flops|id|index|unnamed|seed|shots?|fewshot"
     r"|zero shot)( (b|m|k|gb|mb|kg|usd|s|ms|fp|in|per|tokens|parameters|billions?|millions?))*"
-    r"|hub|(.+ )?(stderr|std|stdev|ci)"
+    r"|hub|url|(avg|average|mean) (length|tokens)|(.+ )?(stderr|std|stdev|ci|standard error)"
 )
+COUNTS = re.compile(r"generation|(n|num|number of) .+")  # facts only if they are whole numbers
 
 LEAST_MODELS = 5  # for a column to be known as an average by its numbers
 # A column's distance from the mean of its parts, over the parts' own. A named benchmark may weigh them unequally.
@@ -35,9 +36,11 @@ def not_tasks(scores: pd.DataFrame) -> dict[Any, str]:
     """Each column that is no task, and why."""
     spelt = {name: words(name) for name in scores}
     found = {name: METADATA for name, own in spelt.items() if FACTS.fullmatch(" ".join(own))}
-    found |= {name: METADATA for name, own in spelt.items() if own == ["generation"] and _is_ordinal(scores[name])}
+    found |= {
+        name: METADATA for name, own in spelt.items() if COUNTS.fullmatch(" ".join(own)) and _is_whole(scores[name])
+    }
     found |= {name: RESCALED for name, own in spelt.items() if own[-1:] == ["raw"] and own[:-1] in spelt.values()}
-    found |= {name: SUMMARY for name, own in spelt.items() if _is_named_a_summary(name, own, spelt)}
+    found = {name: SUMMARY for name, own in spelt.items() if _is_named_a_summary(name, own, spelt)} | found
     rest = scores.drop(columns=list(found))
     for name, parts in namesakes(rest.columns).items():
         if is_mean_of(rest[name], rest[parts], CLOSE_TO_NAMESAKES):
@@ -61,11 +64,12 @@ def namesakes(names: pd.Index) -> dict[Any, list[Any]]:
 
 
 def goes_on_from(name: Any, stem: Any) -> bool:
-    return bool(re.match(rf"{re.escape(str(stem))}[\W_]", str(name)))
+    """As "mmlu_law" does from "mmlu". "mmlu_pro" is another benchmark."""
+    return bool(re.match(rf"{re.escape(str(stem))}[\W_]+(?![\W_]|(?i:pro|plus|redux)(?![a-z]))", str(name)))
 
 
-def _is_ordinal(column: pd.Series) -> bool:
-    return bool(column.dropna().isin(range(20)).all())
+def _is_whole(column: pd.Series) -> bool:
+    return bool((column.dropna() % 1 == 0).all())
 
 
 def is_mean_of(column: pd.Series, parts: pd.DataFrame, tolerance: float) -> bool:
@@ -81,6 +85,6 @@ def _is_named_a_summary(name: Any, own: list[str], spelt: dict[Any, list[str]]) 
     """ "Mean win rate" is one. "MMLU average" is one only beside MMLU's parts, and is otherwise the task."""
     subject = set(own) - SUMMARIES - QUALIFIERS
     if not subject:
-        return bool(SUMMARIES & set(own))
+        return bool(SUMMARIES & set(own)) or (own in (["score"], ["win"]) and len(spelt) > 2)
     parts = (other for other, theirs in spelt.items() if other != name and subject <= set(theirs))
     return bool(AVERAGES & set(own)) and len(list(parts)) > 1

@@ -27,7 +27,8 @@ RUN_COLUMNS = {  # of a table with a row for each score, or for each task
     "prompt": ("prompt",),
     "split": ("split",),
 }
-DATES = ("releasedate", "released", "date", "submissiondate", "uploadtohubdate")
+VARIANTS = ("precision", "dtype", "quantization", "quantisation", "revision", "modelsha")
+DATES = ("releasedate", "release", "released", "date", "submissiondate", "uploadtohubdate")
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,7 @@ def find_layout(frame: pd.DataFrame, columns: Mapping[str, Any]) -> ScoreColumns
     of_runs = run_columns(frame, ScoreColumns(model, task, score)).values()
     if model is None:
         texts = [name for name in text_columns(frame) if name not in (task, score, *of_runs)]
+        texts.sort(key=lambda name: not frame[name].is_unique)
         model = texts[0] if texts and (task is None or len(frame.columns) - len(of_runs) == 3) else None
     if task is not None and score is None:
         numbers = [name for name in frame if name not in (model, task, *of_runs) and is_numeric_dtype(frame[name])]
@@ -91,12 +93,12 @@ def find_layout(frame: pd.DataFrame, columns: Mapping[str, Any]) -> ScoreColumns
 def from_table(frame: pd.DataFrame, layout: ScoreColumns) -> Leaderboard:
     check_keys(frame, layout)
     if layout.task is None:
-        wide = _index_by(frame, "model", layout.model)
+        wide = frame if layout.model is None else _index_by(frame, "model", _model_names(frame, layout))
         texts = text_columns(wide)
     elif layout.long:
         texts = text_columns(wide := _pivot(frame, layout))
     else:
-        texts = text_columns(by_task := _index_by(frame, "task", layout.task))
+        texts = text_columns(by_task := _index_by(frame, "task", frame[layout.task]))
         wide = by_task.drop(columns=texts).T
     numbers = wide.drop(columns=texts, errors="ignore")
     if numbers.empty:
@@ -114,7 +116,7 @@ def from_table(frame: pd.DataFrame, layout: ScoreColumns) -> Leaderboard:
 
 def long_keys(frame: pd.DataFrame, layout: ScoreColumns) -> pd.MultiIndex:
     """The model and task of each row."""
-    models = ["new"] * len(frame) if layout.model is None else frame[layout.model]
+    models = ["new"] * len(frame) if layout.model is None else _model_names(frame, layout)
     return pd.MultiIndex.from_arrays([models, frame[layout.task]], names=["model", "task"])
 
 
@@ -137,12 +139,20 @@ def check_keys(frame: pd.DataFrame, layout: ScoreColumns) -> None:
             raise InputError(f"row {frame[name].isna().argmax() + 1} has nothing in column {name!r}; fill it in")
 
 
-def _index_by(frame: pd.DataFrame, role: str, name: Any) -> pd.DataFrame:
-    if name is None:
-        return frame
-    if repeated := frame[name][frame[name].duplicated()].unique().tolist():
+def _model_names(frame: pd.DataFrame, layout: ScoreColumns) -> pd.Series:
+    """Where a model is listed in several precisions or revisions, each is a model: "org/a (4bit)"."""
+    names = frame[layout.model]
+    for column in (name for name in frame if _plain(name) in VARIANTS and name != layout.model):
+        if _is_text(marks := frame[column]):
+            several = (marks.groupby(names).transform("nunique", dropna=False) > 1) & marks.notna()
+            names = names.astype(object).mask(several, names.astype(str) + " (" + marks.astype(str) + ")")
+    return names
+
+
+def _index_by(frame: pd.DataFrame, role: str, names: pd.Series) -> pd.DataFrame:
+    if repeated := names[names.duplicated()].unique().tolist():
         raise InputError(f"{role} {listing(repeated)} has more than one row; keep one, or name a long table's columns")
-    return frame.set_index(name)
+    return frame.drop(columns=[names.name]).set_axis(pd.Index(names))
 
 
 def model_dates(frame: pd.DataFrame, layout: ScoreColumns) -> dict[Any, pd.Timestamp]:
@@ -150,7 +160,7 @@ def model_dates(frame: pd.DataFrame, layout: ScoreColumns) -> dict[Any, pd.Times
     if (name := _column_among(frame, DATES)) is None or (layout.model is None and layout.task is not None):
         return {}
     dates = pd.to_datetime(frame[name].astype(str), format="ISO8601", errors="coerce", utc=True).dt.tz_localize(None)
-    return dates.groupby(frame.index if layout.model is None else frame[layout.model]).min().dropna().to_dict()
+    return dates.groupby(frame.index if layout.model is None else _model_names(frame, layout)).min().dropna().to_dict()
 
 
 def _column_among(frame: pd.DataFrame, spellings: tuple[str, ...]) -> Any:

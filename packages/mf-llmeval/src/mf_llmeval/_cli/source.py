@@ -93,4 +93,5 @@ def _describe(board: Leaderboard) -> str:
     text = f"{counted(board.scores.count().sum(), 'score')}, {counted(models, 'model')} by {counted(tasks, 'task')}"
     if used := sorted({keys[0] for keys in board.metrics.values() if "," in keys[0]}):
         text += f", by {' and '.join(used)}"
+    text += "".join(f"; {name} is the mean of {counted(len(parts), 'task')}" for name, parts in board.groups.items())
     return text + (f"; lower is better on {listing(board.lower_is_better)}" if board.lower_is_better else "")

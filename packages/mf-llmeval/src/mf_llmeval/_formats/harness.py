@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from .report import NO_LIMIT, Report, Result, is_number, scores_of, setup_of, shares_of, variant_name
+from .report import NO_LIMIT, Report, Result, is_number, limit_of, scores_of, setup_of, shares_of, variant_name
 
 NAMING_ARGUMENTS = "peft", "delta", "pretrained", "model", "path", "engine"
 
@@ -56,11 +56,8 @@ def _arguments(given: Any) -> dict[str, Any]:
 def _setup(data: dict[str, Any], task: str) -> dict[str, str]:
     config, own = data.get("config") or {}, (data.get("configs") or {}).get(task) or {}
     counts = (data.get("n-samples") or {}).get(task) or {}
-    limit = config.get("limit") or NO_LIMIT
-    if counts:  # a limit above a task's size leaves it whole, and --samples cuts it without one
-        limit = (config.get("limit") or counts["effective"]) if counts["effective"] < counts["original"] else None
     return setup_of(
-        limit=limit,
+        limit=limit_of(config.get("limit"), counts.get("effective"), counts.get("original")),
         shots=(data.get("n-shot") or {}).get(task, own.get("num_fewshot", config.get("num_fewshot"))),
         chat=bool(data.get("chat_template") or data.get("chat_template_sha")),
         prompt=f"system {sha[:8]}" if (sha := data.get("system_instruction_sha")) else "plain",

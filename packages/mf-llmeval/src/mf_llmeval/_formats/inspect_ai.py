@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow
 
-from .report import NO_LIMIT, Report, Result, UnusableError, is_number, setup_of, variant_name
+from .report import Report, Result, UnusableError, is_number, limit_of, setup_of, variant_name
 
 ZSTANDARD = 93  # a zip's number for that method
 LARGEST_HEADER = 1 << 28  # bytes
@@ -67,10 +67,8 @@ def read(data: dict[str, Any]) -> Report:
 
 def _setup(run: dict[str, Any], outcome: dict[str, Any]) -> dict[str, str]:
     config, size = run.get("config") or {}, (run.get("dataset") or {}).get("samples")
-    limit = config.get("limit") or (len(config["sample_id"]) if config.get("sample_id") else NO_LIMIT)
-    if size and "completed_samples" in outcome:
-        done = outcome["completed_samples"] // (config.get("epochs") or 1)
-        limit = done if done < size else None
+    done = outcome.get("completed_samples")
+    limit = limit_of(config.get("limit") or config.get("sample_id"), done and done // (config.get("epochs") or 1), size)
     arguments = run.get("task_args") or {}
     passed = run.get("task_args_passed", arguments) | setup_of(solver=run.get("solver"))
     prompt = ", ".join(f"{name}={value}" for name, value in sorted(passed.items()) if name not in (*SHOTS, "split"))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from .report import NO_LIMIT, Report, Result, scores_of, setup_of, shares_of, variant_name
+from .report import Report, Result, limit_of, scores_of, setup_of, shares_of, variant_name
 
 
 def wrote(data: dict[str, Any]) -> bool:
@@ -23,15 +23,15 @@ def read(data: dict[str, Any], fallback: str) -> Report:
     results, parts = [], defaultdict(set)
     for key, own in tasks.items():
         suite, task, shots = _split_key(key)
-        size = own.get("original_num_docs") or -1
+        size = max(own.get("original_num_docs") or 0, 0) or None  # −1 where it was not counted
         limit = general.get("max_samples")
         setup = setup_of(
-            limit=None if limit and 0 < size <= limit else limit or NO_LIMIT,
+            limit=limit_of(limit, size and min(limit or size, size), size),
             shots=shots,
             chat=config.get("override_chat_template", config.get("use_chat_template")),
             prompt=suite,
             split="+".join(own.get("evaluation_splits") or ()) or None,
-            samples=size if size > 0 else None,
+            samples=size,
         )
         if entries := scores_of(data["results"][key]):
             result = Result(

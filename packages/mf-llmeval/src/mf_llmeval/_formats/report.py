@@ -55,6 +55,15 @@ def setup_of(**fields: Any) -> dict[str, str]:
     return {name: _text(value) for name, value in fields.items() if value is not None}
 
 
+def limit_of(asked: Any, done: int | None, size: int | None) -> Any:
+    """A run can be cut without a limit. One above the task's size leaves it whole, and so suits any: that is None."""
+    if done is None or size is None:
+        return asked or NO_LIMIT
+    if done < size:
+        return asked if is_number(asked) and asked <= done else done
+    return None if asked else NO_LIMIT
+
+
 def variant_name(model: str, arguments: Mapping[str, Any]) -> str:
     """Such as "org/model@step1 (load_in_4bit)"."""
     marks = [
