@@ -21,7 +21,7 @@ from .attention import attend, choose_kernel, rotate
 from .config import NetworkConfig
 from .execution import Execution
 
-KEY_ROWS = 95  # context rows that a drafted network attends to, which keeps its cost linear in rows
+KEY_ROWS = 95  # context rows that a drafted network attends to, so its cost is linear in rows; more gain nothing
 DECODED_STEP = 64  # cells are decoded in multiples of this
 
 
