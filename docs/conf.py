@@ -1,5 +1,7 @@
 """How `make docs` builds the manual. The pages are Markdown, and read as well in the repository."""
 
+import re
+
 project = html_title = "MatrixFormer"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
@@ -17,3 +19,12 @@ autodoc_default_options = {
     "show-inheritance": True,
     "exclude-members": "set_fit_request",  # scikit-learn generates it
 }
+
+
+def _hide_private_constructor(app, what, name, thing, options, signature, returns):
+    """A result with private fields is returned to the user, and never built by them."""
+    return ("", returns) if what == "class" and re.search(r"[( ]_\w", signature or "") else None
+
+
+def setup(app):
+    app.connect("autodoc-process-signature", _hide_private_constructor)
