@@ -1,6 +1,6 @@
 """Models at either end of a leaderboard, or beyond it, where every learner pulls its answer toward the middle.
 
-Such a model is slid back along ability to the board's edge, predicted there, and slid out again.
+Such a model is slid back along ability to where the board is dense, predicted there, and slid out again.
 """
 
 from dataclasses import dataclass
@@ -12,9 +12,11 @@ from mf_core.base import Floats, Mask
 
 from ._gaussian import Gaussian
 
-EDGE = 0.9  # the quantile of ability from which a model is slid
-FOCUS = 2  # slopes are fitted with each model weighted by this power of its rank toward that end
-EVEN_SHARE = 0.5  # of a slope: the part that is the same for every task, in its own deviations
+# For each end, the quantile of ability from which a model is slid. Scores flatten out at chance toward the weak
+# end, so there only a model beyond the board is.
+EDGES = {1.0: 0.75, -1.0: 1.0}
+FOCUS = 4  # slopes are fitted with each model weighted by this power of its rank toward that end
+EVEN_SHARE = 0.4  # of a slope: the part that is the same for every task, in its own deviations
 FREEDOM = 3.0  # the deviation added to the prior of a new model's ability, so that the board does not cap it
 DRIFT = 0.3  # the error that sliding adds to a score, over the distance slid; both in the board's deviations
 
@@ -39,11 +41,11 @@ class Frontier:
         self._weights = weights / max((filled @ weights).std(), np.sqrt(varied.sum()), 1)
         ability = self._ability(filled)
         self._ends = []
-        for sign in (1.0, -1.0):
-            slopes = self._slopes(filled, ability, rankdata(sign * ability) ** FOCUS)
+        for sign, edge in EDGES.items():
+            slopes = self._slopes(filled, ability, (rankdata(sign * ability) / len(ability)) ** FOCUS)
             prior = Gaussian(factors.mean, factors.covariance + FREEDOM**2 * np.outer(slopes, slopes))
             self._ends.append(
-                _End(sign, float(np.quantile(sign * ability, EDGE, method="inverted_cdf")), slopes, prior)
+                _End(sign, float(np.quantile(sign * ability, edge, method="inverted_cdf")), slopes, prior)
             )
 
     def beyond(self, standard: Floats) -> tuple[Floats, Floats]:

@@ -19,7 +19,7 @@ from ._scales import Scales, WildScores, fit_scales
 BORROWED_SCORES = 10  # a curved task with this many scores rests half on the other tasks' spread
 REACH = 8.0  # standard units; the factor model is linear, so one wild score would carry every other with it
 LEVELS = (np.arange(32) + 0.5) / 32  # the quantiles whose average is the mean, once a score is curved
-SHARED_DRIFT = 0.5  # of the variance that extrapolating adds, the part that moves all of a model's scores together
+SHARED_DRIFT = 0.8  # of the variance that extrapolating adds, the part that moves all of a model's scores together
 
 
 class ScorePredictor:
