@@ -30,7 +30,7 @@ def test_att_prints_and_writes_what_python_returns(mf, long, files):
     report = json.loads((files / "effect.json").read_text(), parse_constant=pytest.fail)
     assert report["ci"] == pytest.approx(expected.ci, abs=1e-5)
     assert [row["period"] for row in report["by_period"]] == [2008, 2009, 2010]
-    assert [row["method"] for row in report["comparison"]] == ["matrixformer", "did", "sc", "sdid"]
+    assert [row["method"] for row in report["comparison"]] == ["matrixformer", "did", "sc", "sdid", "trop"]
     assert pd.read_csv("cells.csv")["effect"].mean() == pytest.approx(expected.att, abs=1e-5)
     assert (files / "effect.png").read_bytes().startswith(b"\x89PNG")
 

@@ -133,8 +133,8 @@ def test_covariates_are_fitted_on_untreated_cells_only(make):
     assert result.coefficients["price"] == pytest.approx(np.linalg.lstsq(design, outcomes[~treated])[0][0])
     assert result.ci[0] < 5 < result.ci[1] < 7
     assert result.compare()["att"].between(3, 7).all()
-    with pytest.raises(InputError, match="'size' adds nothing"):
-        point(outcomes, treated, covariates={"price": price, "size": np.indices(price.shape)[0]})
+    with pytest.raises(InputError, match="'year' adds nothing"):
+        point(outcomes, treated, covariates={"price": price, "year": np.indices(price.shape)[1]})
 
 
 def test_frames_are_matched_by_label_and_put_in_order_of_time(make):

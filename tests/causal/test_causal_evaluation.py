@@ -53,7 +53,7 @@ def test_with_one_period_before_treatment_synthetic_did_is_did(make):
 @pytest.mark.filterwarnings("ignore:left out of the effect")
 def test_compare_says_why_a_baseline_is_absent(make):
     options = {"model": "draft", "inference": None}
-    assert compare(*make(), **options).index.tolist() == ["matrixformer", "did", "sc", "sdid"]
+    assert compare(*make(), **options).index.tolist() == ["matrixformer", "did", "sc", "sdid", "trop"]
     with pytest.warns(InputWarning, match="never-treated units, and the panel has 0"):
         table = compare(*make(6, starts=(5, 6, 7, 9, 9, 9)), **options)
     assert table.index.tolist() == ["matrixformer", "did"]

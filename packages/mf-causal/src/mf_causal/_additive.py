@@ -1,37 +1,33 @@
-"""Least squares with an effect for each unit and each period."""
+"""Weighted least squares with an effect for each unit and each period."""
 
 import numpy as np
+from scipy.linalg import lstsq
 
-from mf_core.base import Floats, period_effects
+from mf_core.base import Floats
 
 
-def two_way_fit(values: Floats) -> Floats:
-    """The sum of the two effects in every cell, fitted on the observed ones; NaN in a row that has none."""
+def two_way_fit(values: Floats, weights: Floats | None = None, traits: Floats | None = None) -> Floats:
+    """The sum of the two effects in every cell, fitted on the observed ones; NaN in a row that has none.
+
+    `weights` is for the units. With `traits` (units, count), each period also has a slope on each of them.
+    """
     seen = ~np.isnan(values).all(1)
-    periods = period_effects(values[seen])
+    design = np.ones((len(values), 1)) if traits is None else np.c_[np.ones(len(values)), traits]
+    weights = np.ones(len(values)) if weights is None else weights
+    periods = design @ _period_terms(values[seen], weights[seen], design[seen])
     units = np.full(len(values), np.nan)
-    units[seen] = np.nanmean(values[seen] - periods, 1)
+    units[seen] = np.nanmean((values - periods)[seen], 1)
     return units[:, None] + periods
 
 
-def within(covariates: Floats, outcomes: Floats) -> Floats:
-    """(observed cells, covariates): what the two effects leave of each, as a share of its largest value."""
-    observed = ~np.isnan(outcomes)
-    shown = np.where(observed, covariates, np.nan)
-    return np.stack([(each - two_way_fit(each))[observed] for each in shown], -1) / _sizes(covariates)
-
-
-def coefficients(covariates: Floats, outcomes: Floats) -> Floats:
-    """The slopes of `covariates` (count, units, periods) in a two-way regression on the observed outcomes."""
-    if not len(covariates):
-        return np.zeros(0)
-    left = (outcomes - two_way_fit(outcomes))[~np.isnan(outcomes)]
-    design = within(covariates, outcomes)
-    # A replicate may hold none of the few units in which a covariate varies.
-    design[:, np.abs(design).max(0) < 1e-10] = 0
-    return np.linalg.lstsq(design, left, rcond=1e-12)[0] / _sizes(covariates)
-
-
-def _sizes(covariates: Floats) -> Floats:
-    largest = np.nanmax(np.abs(covariates), (1, 2))
-    return np.where(largest > 0, largest, 1)
+def _period_terms(values: Floats, weights: Floats, design: Floats) -> Floats:
+    """(terms, periods), with the units' effects solved out."""
+    observed = ~np.isnan(values)
+    within = np.nan_to_num(values - np.nanmean(values, 1, keepdims=True))
+    shares = observed / observed.sum(1, keepdims=True)
+    products = [[weights * first * second for second in design.T] for first in design.T]
+    normal = np.block([[np.diag(w @ observed) - (observed.T * w) @ shares for w in row] for row in products])
+    moments = (design.T * weights) @ within
+    size = np.abs(moments).max() or 1.0
+    terms = lstsq(normal, moments.ravel() / size, cond=1e-11, lapack_driver="gelsy")[0]
+    return np.asarray(size * terms.reshape(moments.shape))

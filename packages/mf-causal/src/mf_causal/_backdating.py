@@ -1,5 +1,7 @@
 """Pretending that treatment began early, to test the counterfactual on outcomes that are known."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ._panel import Panel
@@ -24,7 +26,5 @@ def backdate(panel: Panel, lead: int) -> Panel | None:
     marked[~np.isin(np.arange(len(marked)), panel.treated_units)] = False
     if not marked.any():
         return None
-    kept = np.s_[:, : time[marked.any(0)][-1] + 1]
-    covariates = {name: values[kept] for name, values in panel.covariates.items()}
-    early = Panel(outcomes[kept], marked[kept], panel.units, panel.periods[kept[1]], covariates, panel.framed)
+    early = replace(panel, outcomes=outcomes, treated=marked, cooldown=0).until(time[marked.any(0)][-1] + 1)
     return early if len(early.treated_units) else None

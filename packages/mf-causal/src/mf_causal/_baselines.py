@@ -1,4 +1,4 @@
-"""Difference in differences, synthetic control and synthetic DiD (Arkhangelsky et al., 2021).
+"""Difference in differences, synthetic control, synthetic DiD (Arkhangelsky et al., 2021) and TROP.
 
 Each gives a panel's untreated outcomes, to be read in its treated cells.
 """
@@ -12,15 +12,16 @@ from mf_core import InputError
 from mf_core.base import Floats
 
 from ._additive import two_way_fit
-from ._inference import root_mean_square
+from ._inference import effective_count, root_mean_square
 from ._panel import Panel
+from ._trop import trop
 
 MOST_DONORS = 2_000
 
 
 def did(panel: Panel) -> Floats:
     """Two-way effects fitted on the untreated cells, which stays right under staggered adoption."""
-    return two_way_fit(panel.untreated)
+    return two_way_fit(panel.untreated, panel.weights)
 
 
 def synthetic_control(panel: Panel) -> Floats:
@@ -38,17 +39,23 @@ def synthetic_did(panel: Panel) -> Floats:
     patterns, cohorts = np.unique(panel.treated[panel.treated_units], axis=0, return_inverse=True)
     for number, during in enumerate(patterns):
         units = panel.treated_units[cohorts == number]
-        theirs = predicted[np.ix_(units, ~during)]
-        before = donors[:, ~during]
+        clear = ~panel.exposed[units[0]]
+        theirs = predicted[np.ix_(units, clear)]
+        before = donors[:, clear]
         noise = _noise(before) or overall_noise  # one period alone shows no noise
         periods = _simplex(_centred(before), _centred(donors[:, during].mean(1)), 1e-6 * noise)
-        ridge = (len(units) * during.sum()) ** 0.25 * noise
-        path = _simplex(_centred(before.T), _centred(theirs.mean(0)), ridge) @ donors
-        predicted[units] = path + ((theirs - path[~during]) @ periods)[:, None]
+        ridge = (effective_count(panel.weights[units]) * during.sum()) ** 0.25 * noise
+        path = _simplex(_centred(before.T), _centred(np.average(theirs, 0, panel.weights[units])), ridge) @ donors
+        predicted[units] = path + ((theirs - path[clear]) @ periods)[:, None]
     return predicted
 
 
-BASELINES: dict[str, Callable[[Panel], Floats]] = {"did": did, "sc": synthetic_control, "sdid": synthetic_did}
+BASELINES: dict[str, Callable[[Panel], Floats]] = {
+    "did": did,
+    "sc": synthetic_control,
+    "sdid": synthetic_did,
+    "trop": trop,
+}
 
 
 def _donors(panel: Panel) -> tuple[Floats, Floats, float]:

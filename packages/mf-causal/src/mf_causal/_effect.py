@@ -1,38 +1,35 @@
 """The average effect on the treated, and the ways to look at it."""
 
-# ruff: noqa: SLF001
-# An effect reads its own backdated twin.
-
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import Floats, Indices, check_count, check_level, warn
+from mf_core.base import check_count, check_level, warn
 from mf_core.engine import ModelSpec
 from mf_core.plugins import Settings
 
-from ._backdating import backdate, default_lead
-from ._baselines import BASELINES
-from ._counterfactual import Counterfactual
-from ._inference import Inference, Uncertainty, root_mean_square
-from ._methods import METHODS, choose_method
-from ._notes import cautions, omissions
+from ._analysis import Analysis
+from ._average import COLUMNS, Average
+from ._comparison import comparison
+from ._influence import control_weights
+from ._joint import Family, covariance
+from ._leave_out import leave_one_out
+from ._notes import cautions, disagreement, scale_note
 from ._panel import Panel, make_panel
-from ._results import Results
 from ._summary import summarise
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_COLUMNS = ["att", "se", "low", "high", "p_value", "cells"]
+Leads = bool | int | Literal["all"]
+_SIZES = ["lift", "lift_low", "lift_high", "total", "total_low", "total_high"]
 
 
 def estimate_att(
@@ -40,6 +37,10 @@ def estimate_att(
     treated_mask: Any,
     *,
     covariates: Mapping[Hashable, Any] | None = None,
+    scale: str = "level",
+    cluster: Any = None,
+    weights: Any = None,
+    cooldown: int = 0,
     level: float = 0.95,
     inference: str | None = "auto",
     folds: int | None = None,
@@ -50,136 +51,179 @@ def estimate_att(
     """Estimate the average effect on the treated cells of a panel of units × periods.
 
     `treated_mask` has the panel's shape and is true where a unit is under treatment.
-    `covariates` maps names to matrices of that shape too.
+    `covariates` maps names to matrices of that shape too, or to one value for each unit.
+    `scale` is "level", or "log" for units that move in proportion to their sizes; the effect keeps the outcome's units.
+    `cluster` and `weights` have one value for each unit, and a Series is matched by label.
+    `cooldown` is the number of periods after a spell of treatment that are neither treated nor controls.
     `inference` is "placebo", "jackknife", "auto" for one that is valid, or None for the estimate alone.
-    `folds` is the number of refits that inference makes; more give a steadier standard error.
+    `folds` has no effect: inference leaves out every unit in turn.
     """
     level = check_level(level)
     if folds is not None:
         check_count("folds", folds, least=4)
-    checked = make_panel(panel, treated_mask, covariates)
-    effect = _estimate(checked, level, inference, folds, Settings(model, device, seed))
-    effect = replace(effect, notes=(*cautions(checked), *effect.notes))
-    for note in effect.notes:
+    checked = make_panel(panel, treated_mask, covariates, cluster, weights, cooldown)
+    analysis = Analysis(checked, scale, inference, Settings(model, device, seed))
+    notes = (*cautions(checked), *scale_note(analysis.fit.scale), *analysis.notes)
+    for note in notes:
         warn(note)
-    return effect
+    return Effect(level, analysis.method, (*notes, *disagreement(analysis.overall, level)), analysis)
 
 
 def compare(panel: Any, treated_mask: Any, **options: Any) -> pd.DataFrame:
-    """Our estimate beside those of DiD, synthetic control and synthetic DiD. The options are `estimate_att`'s."""
+    """Our estimate beside those of DiD, synthetic control, synthetic DiD and TROP. The options are `estimate_att`'s."""
     return estimate_att(panel, treated_mask, **options).compare()
-
-
-def _estimate(panel: Panel, level: float, inference: str | None, folds: int | None, settings: Settings) -> Effect:
-    notes = omissions(panel)
-    name, why_not = choose_method(panel, inference)
-    fit = Counterfactual(panel, settings)
-    return Effect(level, name, (*notes, *why_not), fit, METHODS[name](fit, folds) if name else None, folds)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Effect:
-    """What `estimate_att` returns. Without inference, the standard error, interval and p-value are NaN.
+    """What `estimate_att` returns. Without inference, the standard error, intervals and p-value are NaN.
 
-    Each table has the columns att, se, low, high, p_value and cells. Its bands are pointwise.
+    Each table of effects has the columns att, se, low, high, p_value and cells.
     """
 
     level: float
     inference: str | None  # "placebo" or "jackknife"
-    notes: tuple[str, ...]  # what was warned of
-    _fit: Counterfactual
-    _inference: Inference | None
-    _folds: int | None
+    notes: tuple[str, ...]  # what was warned of, and why the interval and the p-value disagree if they do
+    _analysis: Analysis
 
     @property
     def att(self) -> float:
-        return self._overall[0]
+        return self._overall.att
 
     @property
     def se(self) -> float:
-        return self._overall[1]
+        return self._overall.se
 
     @property
     def ci(self) -> tuple[float, float]:
-        return self._overall[2], self._overall[3]
+        return self._overall.interval(self._overall.half_width(self.level))
 
     @property
     def p_value(self) -> float:
         """Two-sided, against an average effect of zero."""
-        return self._overall[4]
+        return self._overall.p_value
+
+    @property
+    def lift(self) -> float:
+        """The total effect over the total counterfactual, so 0.05 is 5%. NaN unless that total is positive."""
+        return self._overall.lift
+
+    @property
+    def lift_ci(self) -> tuple[float, float]:
+        return self._overall.lift_interval(self.level)
+
+    @property
+    def total(self) -> float:
+        """The effect times the number of treated cells."""
+        return self.att * len(self._panel.cells[0])
+
+    @property
+    def total_ci(self) -> tuple[float, float]:
+        (low, high), cells = self.ci, len(self._panel.cells[0])
+        return low * cells, high * cells
 
     @property
     def counterfactual(self) -> Any:
         """The panel with its treated cells replaced by their untreated prediction."""
-        return self._panel.labelled(np.where(self._panel.treated, self._fit.values, self._panel.outcomes))
+        return self._panel.labelled(np.where(self._panel.treated, self._analysis.fit.values, self._panel.outcomes))
 
     @property
     def effects(self) -> Any:
         """Each treated cell's outcome minus its counterfactual, and NaN elsewhere."""
-        return self._panel.labelled(np.where(self._panel.treated, self._panel.outcomes - self._fit.values, np.nan))
+        panel = self._panel
+        return panel.labelled(np.where(panel.treated, panel.outcomes - self._analysis.fit.values, np.nan))
 
     @property
     def coefficients(self) -> dict[Hashable, float]:
-        return dict(zip(self._panel.covariates, self._fit.slopes.tolist(), strict=True))
+        """The slopes of the covariates that vary in time, on the scale of the fit."""
+        return dict(self._analysis.fit.adjustment.coefficients)
 
     @property
     def held_out_rmse(self) -> float:
         """The error in single cells of the backdated placebo; NaN if there is too little time before treatment."""
-        return self._backdated._results.rmse if self._backdated else np.nan
+        return early.rmse if (early := self._analysis.backdated()) else np.nan
 
     def by_period(self) -> pd.DataFrame:
-        table = self._table(self._panel.cells[1])
-        return table.set_axis(_named(self._panel.periods[table.index], "period"))
+        return self._labelled(self._analysis.by(self._panel.cells[1]), _named(self._panel.periods, "period"))
 
     def by_unit(self) -> pd.DataFrame:
-        table = self._table(self._panel.cells[0])
-        return table.set_axis(_named(self._panel.units[table.index], "unit"))
+        return self._labelled(self._analysis.by(self._panel.cells[0]), _named(self._panel.units, "unit"))
 
-    def by_event_time(self, leads: bool = False) -> pd.DataFrame:
-        """Time 0 is the first period of a spell of treatment. `leads` adds the backdated placebo's negative times."""
-        tables = [self._table(self._panel.event_times[self._panel.cells])]
-        if leads and (early := self._backdated):
-            rows, columns = early._panel.cells
-            tables.insert(0, early._table(columns - self._panel.treated.argmax(1)[rows]))
-        return pd.concat(tables).rename_axis("event_time")
+    def by_cohort(self) -> pd.DataFrame:
+        """A cohort is the units that are first treated in the same period."""
+        return self._labelled(self._cohorts(), self._panel.periods.to_flat_index().rename("cohort"))
+
+    def by_event_time(self, leads: Leads = False, *, elapsed: bool = False, uniform: bool = False) -> pd.DataFrame:
+        """Time 0 is the first period of a spell of treatment.
+
+        `leads` adds the backdated placebo's negative times: True for the default number, a number, or "all".
+        `elapsed` counts time in the periods' own units, and not in columns.
+        `uniform` widens the bands so that those of the effects all hold at once, and likewise those of the leads.
+        """
+        rows = {}
+        for part in self._event_study(leads, elapsed):
+            widths = Family([*part.values()]).half_widths(self.level) if uniform and part else [None] * len(part)
+            rows |= {
+                time: each.row(self.level, width) for (time, each), width in zip(part.items(), widths, strict=True)
+            }
+        return pd.DataFrame([*rows.values()], pd.Index([*rows], name="event_time"), COLUMNS)
+
+    def event_covariance(self, leads: Leads = False, *, elapsed: bool = False) -> pd.DataFrame:
+        """The covariance of the estimates that `by_event_time` gives with the same arguments."""
+        before, after = self._event_study(leads, elapsed)
+        times = pd.Index([*before, *after], name="event_time")
+        return pd.DataFrame(covariance([*before.values(), *after.values()]), times, times)
+
+    def pretrend_p_value(self, leads: Leads = True) -> float:
+        """Of the joint test that all the leads are zero, which their uniform bands invert."""
+        return Family([*self._leads(leads, elapsed=False).values()]).p_value
+
+    def control_weights(self) -> pd.Series:
+        """How much the estimate leans on each unit or cluster as a control, largest first. They sum to one."""
+        return control_weights(self._analysis.fit, self._overall.contrast)
+
+    def leave_one_out(self) -> pd.DataFrame:
+        """The effect refitted without each unit or cluster, largest change first. Of over 100, the most influential."""
+        return leave_one_out(self._analysis)
 
     def tidy(self) -> pd.DataFrame:
-        """Every estimate in one frame: overall, then by period, unit and event time."""
-        parts = {"overall": pd.DataFrame([self._overall], [None], _COLUMNS), "period": self.by_period()}
-        parts |= {"unit": self.by_unit(), "event_time": self.by_event_time()}
-        labels = [(by, label) for by, part in parts.items() for label in part.index]
-        table = pd.concat(parts.values(), ignore_index=True)
-        return pd.DataFrame(labels, columns=["by", "label"], dtype=object).join(table)
+        """Every estimate in one frame, with its lift and total: overall, then by period, unit and event time, and
+        by cohort if there are several."""
+        panel, analysis = self._panel, self._analysis
+        found = [("overall", None, self._overall)]
+        found += [("period", panel.periods[at], each) for at, each in analysis.by(panel.cells[1]).items()]
+        found += [("unit", panel.units[at], each) for at, each in analysis.by(panel.cells[0]).items()]
+        found += [("event_time", time, each) for time, each in analysis.lags(elapsed=False).items()]
+        if len(cohorts := self._cohorts()) > 1:
+            found += [("cohort", panel.periods[at], each) for at, each in cohorts.items()]
+        table = pd.DataFrame([each.row(self.level) for *_, each in found], columns=COLUMNS)
+        lifts = [(each.lift, *each.lift_interval(self.level)) for *_, each in found]
+        table[_SIZES] = np.c_[lifts, table[["att", "low", "high"]].mul(table["cells"], axis=0)]
+        return pd.DataFrame([row[:2] for row in found], columns=["by", "label"], dtype=object).join(table)
 
     def backdated(self, periods: int | None = None) -> Effect:
         """The effect of a pretended treatment in the last `periods` before the real one. It should be near zero."""
-        effect = self._backdated if periods is None else self._backdate(check_count("periods", periods))
-        if effect is None:
+        early = self._analysis.backdated(None if periods is None else check_count("periods", periods))
+        if early is None:
             raise InputError("backdating needs a treated unit with two outcomes before its treatment")
-        return effect
+        return Effect(self.level, early.method, (*early.notes, *disagreement(early.overall, self.level)), early)
 
     def compare(self) -> pd.DataFrame:
-        """The baselines' estimates on the same cells, after the same adjustment for covariates."""
-        panel = self._panel
-        explained = sum(slope * panel.covariates[name] for name, slope in self.coefficients.items())
-        adjusted = Panel(panel.outcomes - explained, panel.treated, panel.units, panel.periods)
-        rows = {"matrixformer": self._overall[:5]}
-        for name, baseline in BASELINES.items():
-            try:
-                rows[name] = (float((adjusted.outcomes - baseline(adjusted))[panel.cells].mean()), *[np.nan] * 4)
-            except InputError as error:
-                warn(f"{name} is left out: {error}")
-        return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="method"), _COLUMNS[:5])
+        """The baselines' estimates on the same cells, with the same scale, covariates, clusters and weights."""
+        return comparison(self._analysis, self.level)
 
     def summary(self) -> str:
         """The design, the estimate and its checks. The first call fits the backdated placebo."""
-        return summarise(self._results, self._backdated._results if self._backdated else None)
+        return summarise(self._analysis, self.level, self.notes)
 
-    def plot(self, kind: str = "both", ax: Axes | None = None) -> Figure:
+    def plot(self, kind: str = "both", ax: Axes | None = None, *, leads: Leads = True, elapsed: bool = False) -> Figure:
         """Draw "paths" (observed against counterfactual), "event" (the event study) or "both"."""
         from ._plots import plot
 
-        return plot(self._results, self.by_period, partial(self.by_event_time, leads=True), kind, ax)
+        def event_study(uniform: bool) -> pd.DataFrame:
+            return self.by_event_time(leads, elapsed=elapsed, uniform=uniform)
+
+        return plot(self._analysis, self.level, event_study, elapsed, kind, ax)
 
     def __repr__(self) -> str:
         low, high = self.ci
@@ -187,48 +231,29 @@ class Effect:
 
     @property
     def _panel(self) -> Panel:
-        return self._fit.panel
+        return self._analysis.panel
 
     @property
-    def _results(self) -> Results:
-        method = self._inference.description if self._inference else None
-        rmse = root_mean_square(self._cell_effects)
-        return Results(self._panel, self.level, method, self._overall[:5], rmse, self.coefficients, self.notes)
+    def _overall(self) -> Average:
+        return self._analysis.overall
 
-    @cached_property
-    def _cell_effects(self) -> Floats:
-        return (self._panel.outcomes - self._fit.values)[self._panel.cells]
+    def _cohorts(self) -> dict[int, Average]:
+        return self._analysis.by(self._panel.treated.argmax(1)[self._panel.cells[0]])
 
-    @cached_property
-    def _overall(self) -> tuple[float, ...]:
-        return self._average(np.arange(len(self._cell_effects)))
+    def _event_study(self, leads: Leads, elapsed: bool) -> tuple[dict[Any, Average], dict[Any, Average]]:
+        return self._leads(leads, elapsed), self._analysis.lags(elapsed)
 
-    @cached_property
-    def _backdated(self) -> Effect | None:
-        return self._backdate(default_lead(self._panel))
-
-    def _backdate(self, lead: int) -> Effect | None:
-        panel = backdate(self._panel, lead)
-        if panel is None:
-            return None
-        method = self.inference and ("auto" if METHODS[self.inference].refusal(panel) else self.inference)
-        return _estimate(panel, self.level, method, self._folds, self._fit.settings)
-
-    def _average(self, chosen: Indices) -> tuple[float, ...]:
-        att = float(self._cell_effects[chosen].mean())
-        uncertainty = self._inference.of(chosen, att, self.level) if self._inference else Uncertainty()
-        return (
-            att,
-            uncertainty.se,
-            att - uncertainty.half_width,
-            att + uncertainty.half_width,
-            uncertainty.p_value,
-            len(chosen),
+    def _leads(self, leads: Leads, elapsed: bool) -> dict[Any, Average]:
+        if not leads:
+            return {}
+        if isinstance(leads, bool | np.bool_):
+            return self._analysis.leads(None, elapsed)
+        return self._analysis.leads(
+            len(self._panel.periods) if leads == "all" else check_count("leads", leads), elapsed
         )
 
-    def _table(self, keys: Indices) -> pd.DataFrame:
-        groups = pd.Series(keys).groupby(keys).indices
-        return pd.DataFrame([self._average(chosen) for chosen in groups.values()], list(groups), _COLUMNS)
+    def _labelled(self, averages: dict[int, Average], labels: pd.Index) -> pd.DataFrame:
+        return pd.DataFrame([each.row(self.level) for each in averages.values()], labels[[*averages]], COLUMNS)
 
 
 def _named(labels: pd.Index, default: str) -> pd.Index:

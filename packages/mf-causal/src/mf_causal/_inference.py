@@ -1,6 +1,7 @@
 """What the methods of inference share."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -9,24 +10,53 @@ from scipy.stats import t as student
 from mf_core.base import Floats, Indices
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Uncertainty:
-    se: float = np.nan
-    half_width: float = np.nan
-    p_value: float = np.nan
+    """An estimate's error as a sum of independent pieces, so that two estimates' covariance is a product by key."""
+
+    keys: Indices
+    pieces: Floats
+    freedom: float
+    placebos: Floats | None = None  # for one treated unit, whose error is no average and is not taken as normal
+
+    @cached_property
+    def se(self) -> float:
+        return float(np.hypot.reduce(self.pieces, initial=0))
+
+    def half_width(self, level: float) -> float:
+        """With placebos it inverts their test. Too few to reach the level leave only a Student interval."""
+        normal = self.se * float(student.isf((1 - level) / 2, self.freedom))
+        if self.placebos is None:
+            return normal
+        sizes = np.sort(np.abs(self.placebos))
+        rank = int(np.ceil(level * (len(sizes) + 1) - 1e-9))
+        return float(sizes[rank - 1] if rank <= len(sizes) else max(sizes[-1], normal))
+
+    def p_value(self, effect: float) -> float:
+        if self.placebos is None:
+            return self.student_p_value(effect)
+        return float(1 + np.sum(np.abs(self.placebos) >= abs(effect))) / (len(self.placebos) + 1)
+
+    def student_p_value(self, effect: float) -> float:
+        statistic = abs(effect) / self.se if self.se else np.inf if effect else 0.0
+        return 2 * float(student.sf(statistic, self.freedom))
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """An average over treated cells, as inference sees it."""
+
+    rows: Indices
+    columns: Indices
+    shares: Floats  # the outcome's units that the average moves by, for each unit of error on the fit's scale
+    deviations: Floats  # what each cell's own effect adds to the average, beyond the common one
 
 
 class Inference(Protocol):
     @property
     def description(self) -> str: ...
 
-    def of(self, chosen: Indices, effect: float, level: float) -> Uncertainty:
-        """For `effect`, the average over the `chosen` entries of the panel's `cells`."""
-
-
-def student_uncertainty(effect: float, se: float, freedom: float, level: float) -> Uncertainty:
-    statistic = abs(effect) / se if se else np.inf if effect else 0.0
-    return Uncertainty(se, se * float(student.isf((1 - level) / 2, freedom)), 2 * float(student.sf(statistic, freedom)))
+    def of(self, contrast: Contrast) -> Uncertainty | None: ...
 
 
 def root_mean_square(values: Floats) -> float:
@@ -34,5 +64,6 @@ def root_mean_square(values: Floats) -> float:
     return float(np.hypot.reduce(values, initial=0) / len(values) ** 0.5)
 
 
-def deal(units: Indices, folds: int) -> list[Indices]:
-    return [units[start::folds] for start in range(min(folds, len(units)))]
+def effective_count(weights: Floats) -> float:
+    """The number of equal weights that would give a mean of the same variance."""
+    return float((np.abs(weights).sum() / np.hypot.reduce(weights, initial=0)) ** 2)

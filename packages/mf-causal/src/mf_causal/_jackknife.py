@@ -1,57 +1,50 @@
-"""The delete-a-group jackknife over units, for panels with many treated ones."""
+"""The jackknife over units or clusters, in closed form, for panels with many treated ones."""
 
 import numpy as np
 
-from mf_core.base import Floats, Indices
+from mf_core.base import Floats, counted
 
-from ._counterfactual import Counterfactual, Replicate
-from ._inference import Uncertainty, deal, root_mean_square, student_uncertainty
+from ._counterfactual import Counterfactual
+from ._inference import Contrast, Uncertainty, effective_count
+from ._influence import shared_error
 from ._panel import Panel
 
-FOLDS = 20
 LEAST_TREATED = 5
-LEAST_UNITS = 3  # on either side of any one comparison
+LEAST_GROUPS = 3  # on either side of any one comparison
 
 
 class Jackknife:
     @staticmethod
     def refusal(panel: Panel) -> str | None:
-        if (count := len(panel.treated_units)) < LEAST_TREATED:
-            return f"the jackknife needs at least {LEAST_TREATED} treated units, and the panel has {count}"
-        if _harmonic_mean(_comparisons(panel)) < LEAST_UNITS:
-            return f"the jackknife needs at least {LEAST_UNITS} untreated units in a typical treated period"
+        noun = panel.group_noun
+        if (count := len(panel.treated_groups)) < LEAST_TREATED:
+            return f"the jackknife needs at least {LEAST_TREATED} treated {noun}s, and the panel has {count}"
+        if _harmonic_mean(_comparisons(panel)[panel.cells[1]]) < LEAST_GROUPS:
+            return f"the jackknife needs at least {LEAST_GROUPS} untreated {noun}s in a typical treated period"
         return None
 
-    def __init__(self, fit: Counterfactual, folds: int | None) -> None:
-        panel, order = fit.panel, fit.order
-        # Dealt out by length of treatment, so that every group holds its share of each cohort.
-        groups = deal(order[np.argsort(panel.treated[order].sum(1), kind="stable")], folds or FOLDS)
-        replicates = [Replicate(order[~np.isin(order, group)], order[:0], panel.treated[:0]) for group in groups]
-        self._effects = np.empty((len(groups), len(panel.cells[0])))  # NaN where a replicate lacks the cell
-        self._group = np.zeros(len(panel.units), int)
-        for number, completed in enumerate(fit.replicates(replicates, "jackknife")):
-            values = np.full(panel.outcomes.shape, np.nan)
-            values[replicates[number].context] = completed
-            self._effects[number] = (panel.outcomes - values)[panel.cells]
-            self._group[groups[number]] = number
-        self._rows = panel.cells[0]
-        self._comparisons = _comparisons(panel)
-        self.description = f"jackknife over {len(order)} units in {len(groups)} groups"
+    def __init__(self, fit: Counterfactual) -> None:
+        self._fit = fit
+        self._comparisons = _comparisons(fit.panel)
+        count = len(np.unique(fit.panel.groups[fit.weighting.order]))
+        self.description = f"jackknife over {counted(count, fit.panel.group_noun)}"
 
-    def of(self, chosen: Indices, effect: float, level: float) -> Uncertainty:
-        effects = self._effects[:, chosen]
-        # The fewer of the treated and the untreated units limits what is known of the variance.
-        units = min(len(np.unique(self._group[self._rows[chosen]])), _harmonic_mean(self._comparisons[chosen]))
-        if units < LEAST_UNITS or np.isnan(effects).all(1).any():
-            return Uncertainty()
-        means = np.nanmean(effects, 1)
-        se = (len(means) - 1) ** 0.5 * root_mean_square(means - means.mean())
-        return student_uncertainty(effect, se, units - 1, level)
+    def of(self, contrast: Contrast) -> Uncertainty | None:
+        groups, members = np.unique(self._fit.panel.groups[contrast.rows], return_inverse=True)
+        untreated = _harmonic_mean(self._comparisons[contrast.columns])
+        if min(len(groups), untreated) < LEAST_GROUPS:
+            return None
+        shares = np.bincount(members, contrast.shares / contrast.shares.sum())
+        own = np.bincount(members, contrast.deviations) / (1 - shares) * (1 - 1 / len(groups)) ** 0.5
+        pieces = shared_error(self._fit, contrast)
+        pieces[groups] += own
+        # The fewer of the treated and the untreated groups limits what is known of the variance.
+        return Uncertainty(np.arange(len(pieces)), pieces, max(1.0, min(effective_count(shares), untreated) - 1))
 
 
 def _comparisons(panel: Panel) -> Floats:
-    """For each treated cell, the number of units that are seen untreated in its period."""
-    return (~np.isnan(panel.untreated)).sum(0)[panel.cells[1]].astype(float)
+    """The number of groups that are seen untreated in each period."""
+    return np.array([len(np.unique(panel.groups[seen])) for seen in ~np.isnan(panel.untreated).T], float)
 
 
 def _harmonic_mean(counts: Floats) -> float:

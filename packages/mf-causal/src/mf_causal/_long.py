@@ -72,13 +72,7 @@ def lay_out(frame: pd.DataFrame, unit: Hashable, time: Hashable, *others: Hashab
     """Checks that the unit, time and other columns exist, and that no cell occurs twice."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"expected a pandas DataFrame with a row for each unit and period, got {type(frame).__name__}")
-    names = [unit, time, *others]
-    columns = frame.columns.tolist()
-    for name in names:
-        if name not in columns:
-            raise InputError(f"there is no column {name!r}; the columns are {listing(columns, 20)}")
-        if names.count(name) > 1 or columns.count(name) > 1:
-            raise InputError(f"column {name!r} occurs twice; each role needs a column of its own")
+    check_columns(frame, [unit, time, *others])
     if frame.empty:
         raise InputError("the frame has no rows")
     for name in (unit, time):
@@ -96,6 +90,15 @@ def lay_out(frame: pd.DataFrame, unit: Hashable, time: Hashable, *others: Hashab
             "write them as numbers, dates or quarters"
         )
     return PanelLayout(units.rename(unit), periods[order].rename(time), (rows, np.argsort(order)[places]))
+
+
+def check_columns(frame: pd.DataFrame, names: Sequence[Hashable]) -> None:
+    columns = frame.columns.tolist()
+    for name in names:
+        if name not in columns:
+            raise InputError(f"there is no column {name!r}; the columns are {listing(columns, 20)}")
+        if names.count(name) > 1 or columns.count(name) > 1:
+            raise InputError(f"column {name!r} occurs twice; each role needs a column of its own")
 
 
 def numbers(frame: pd.DataFrame, name: Hashable) -> Floats:

@@ -7,7 +7,7 @@ from ._panel import Panel
 from ._placebo import Placebo
 
 METHODS: dict[str, type[Placebo | Jackknife]] = {"placebo": Placebo, "jackknife": Jackknife}
-MANY_TREATED = 30  # units; from here their own spread says more than the controls' does
+MANY_TREATED = 30  # units or clusters; from here their own spread says more than the controls' does
 
 
 def choose_method(panel: Panel, name: str | None) -> tuple[str | None, list[str]]:
@@ -25,4 +25,4 @@ def choose_method(panel: Panel, name: str | None) -> tuple[str | None, list[str]
         return name, []
     if not valid:
         return None, [f"there is no interval: {'; '.join(map(str, refusals.values()))}"]
-    return valid[-1 if len(panel.treated_units) >= MANY_TREATED else 0], []
+    return valid[-1 if len(panel.treated_groups) >= MANY_TREATED else 0], []

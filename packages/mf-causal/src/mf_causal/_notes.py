@@ -6,7 +6,9 @@ import pandas as pd
 from mf_core import InputError
 from mf_core.base import Floats, Mask, counted, describe_wild, listing, period_name, wild_in_panel, without_copies
 
+from ._average import Average
 from ._panel import Panel
+from ._scales import Levels, Logs
 
 
 def omissions(panel: Panel) -> list[str]:
@@ -35,12 +37,13 @@ def cautions(panel: Panel) -> list[str]:
     notes = [
         *_lacking_covariates(panel),
         *wild_note(
-            panel.units, panel.periods, "the outcome", panel.outcomes, wild_in_panel(panel.outcomes, panel.treated)
+            panel.units, panel.periods, "the outcome", panel.outcomes, wild_in_panel(panel.outcomes, panel.exposed)
         ),
     ]
     for name, values in panel.covariates.items():
         notes += wild_note(panel.units, panel.periods, f"covariate {name!r}", values, wild_in_panel(values))
-    if len(copies := np.delete(np.arange(len(panel.units)), without_copies(panel.outcomes))):
+    copies = np.delete(np.arange(len(panel.units)), without_copies(panel.outcomes))
+    if len(copies) and panel.cluster is None:
         notes.append(
             f"{counted(len(copies), 'unit')} repeat another's outcomes exactly ({listing(panel.units[copies], 5)}); "
             "inference takes them as independent, so drop any that are copies"
@@ -48,8 +51,29 @@ def cautions(panel: Panel) -> list[str]:
     return notes
 
 
+def scale_note(scale: Levels | Logs) -> list[str]:
+    if isinstance(scale, Logs) or not scale.proportional:
+        return []
+    return [
+        "the untreated outcomes fit much better in logs than in levels, so each unit is fitted relative to its size; "
+        'consider scale="log" (on the command line, --scale log)'
+    ]
+
+
+def disagreement(overall: Average, level: float) -> list[str]:
+    """Why the interval excludes zero although the p-value is not under its threshold. Only ranks can do that."""
+    low, high = overall.interval(overall.half_width(level))
+    ranked = overall.uncertainty.placebos if overall.uncertainty else None
+    if ranked is None or low <= 0 <= high or overall.p_value < 1 - level - 1e-9:
+        return []
+    start = f"the interval excludes zero, but the p-value is a rank among {len(ranked)} placebos"
+    if overall.p_value < 1 - level + 1e-9:
+        return [f"{start}, and equals {1 - level:g} exactly"]
+    return [f"{start} and cannot fall to {1 - level:g}; the interval gets there by assuming normal errors"]
+
+
 def _lacking_covariates(panel: Panel) -> list[str]:
-    known = ~np.isnan(panel.outcomes) & ~panel.treated
+    known = ~np.isnan(panel.outcomes) & ~panel.exposed
     if not (lost := known & ~panel.usable).any():
         return []
     names = [name for name, values in panel.covariates.items() if np.isnan(values[lost]).any()]

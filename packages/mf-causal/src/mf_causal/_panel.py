@@ -1,7 +1,7 @@
 """A checked panel: outcomes, treatment and covariates over the same units and periods."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,9 @@ from scipy.sparse import block_array, coo_array
 from scipy.sparse.csgraph import connected_components
 
 from mf_core import InputError
-from mf_core.base import Floats, Indices, Mask, as_matrix, listing, time_order
+from mf_core.base import Floats, Indices, Mask, as_matrix, check_count, listing, time_order
+
+from ._units import cluster_labels, per_unit, unit_weights
 
 MOST_CELLS = 2_000_000
 MOST_PERIODS = 2_000
@@ -25,6 +27,33 @@ class Panel:
     periods: pd.Index
     covariates: Mapping[Hashable, Floats] = field(default_factory=dict)
     framed: bool = False  # it came as a DataFrame
+    cluster: pd.Index | None = None  # each unit's label
+    given_weights: Floats | None = None
+    cooldown: int = 0
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.ones(len(self.units)) if self.given_weights is None else self.given_weights
+
+    @cached_property
+    def groups(self) -> Indices:
+        """Each unit's number among the independent draws: its cluster's, or its own."""
+        return np.arange(len(self.units)) if self.cluster is None else pd.factorize(self.cluster)[0]
+
+    @property
+    def group_labels(self) -> pd.Index:
+        return self.units if self.cluster is None else self.cluster.unique()
+
+    @property
+    def group_noun(self) -> str:
+        return "unit" if self.cluster is None else "cluster"
+
+    @cached_property
+    def exposed(self) -> Mask:
+        """The treated cells, and those that are still cooling down."""
+        time = np.arange(self.treated.shape[1])
+        last = np.maximum.accumulate(np.where(self.treated, time, -np.inf), axis=1)
+        return np.asarray(time - last <= self.cooldown)
 
     @cached_property
     def usable(self) -> Mask:
@@ -34,7 +63,7 @@ class Panel:
     @cached_property
     def untreated(self) -> Floats:
         """All that a method may see of the outcomes."""
-        return np.where(self.usable & ~self.treated, self.outcomes, np.nan)
+        return np.where(self.usable & ~self.exposed, self.outcomes, np.nan)
 
     @cached_property
     def identified(self) -> Mask:
@@ -56,10 +85,40 @@ class Panel:
         return np.flatnonzero(~self.treated.any(1) & self.usable[:, np.unique(self.cells[1])].any(1))
 
     @cached_property
+    def treated_groups(self) -> Indices:
+        return np.unique(self.groups[self.treated_units])
+
+    @cached_property
+    def control_groups(self) -> Indices:
+        """Those that hold a control, and no unit that is ever treated."""
+        return np.setdiff1d(self.groups[self.controls], self.groups[self.treated.any(1)])
+
+    @cached_property
     def event_times(self) -> Indices:
         """In a treated cell, the periods since its spell of treatment began."""
         time = np.arange(self.treated.shape[1])
         return time - 1 - np.maximum.accumulate(np.where(self.treated, -1, time), axis=1)
+
+    def of_units(self, rows: Indices) -> "Panel":
+        return replace(
+            self,
+            outcomes=self.outcomes[rows],
+            treated=self.treated[rows],
+            units=self.units[rows],
+            covariates={name: values[rows] for name, values in self.covariates.items()},
+            cluster=None if self.cluster is None else self.cluster[rows],
+            given_weights=None if self.given_weights is None else self.given_weights[rows],
+        )
+
+    def until(self, end: int) -> "Panel":
+        """The periods before position `end`."""
+        return replace(
+            self,
+            outcomes=self.outcomes[:, :end],
+            treated=self.treated[:, :end],
+            periods=self.periods[:end],
+            covariates={name: values[:, :end] for name, values in self.covariates.items()},
+        )
 
     def labelled(self, values: Floats) -> Any:
         return pd.DataFrame(values, self.units, self.periods) if self.framed else values
@@ -72,7 +131,14 @@ def linked(observed: Mask) -> Mask:
     return np.asarray(component[: len(observed), None] == component[len(observed) :])
 
 
-def make_panel(outcomes: Any, treated: Any, covariates: Mapping[Hashable, Any] | None = None) -> Panel:
+def make_panel(
+    outcomes: Any,
+    treated: Any,
+    covariates: Mapping[Hashable, Any] | None = None,
+    cluster: Any = None,
+    weights: Any = None,
+    cooldown: int = 0,
+) -> Panel:
     """Frames are matched by their labels, and their periods put in order of time where the labels tell it."""
     framed = isinstance(outcomes, pd.DataFrame)
     if framed:
@@ -109,9 +175,24 @@ def make_panel(outcomes: Any, treated: Any, covariates: Mapping[Hashable, Any] |
             f"in period {listing(periods[order][[column]])}; it must be true or false"
         )
     if not isinstance(covariates, Mapping | None):
-        raise InputError("covariates must map each name to a matrix of units × periods")
-    others = {name: aligned(data, f"covariate {name!r}") for name, data in (covariates or {}).items()}
-    return Panel(values[:, order], carried_forward(flags), units, periods[order], others, framed)
+        raise InputError("covariates must map each name to a matrix of units × periods, or to a value for each unit")
+
+    def covariate(data: Any, name: str) -> Floats:
+        if np.ndim(data) == 1:
+            data = np.tile(per_unit(data, name, units, framed).to_numpy()[:, None], len(periods))
+        return aligned(data, name)
+
+    return Panel(
+        values[:, order],
+        carried_forward(flags),
+        units,
+        periods[order],
+        {name: covariate(data, f"covariate {name!r}") for name, data in (covariates or {}).items()},
+        framed,
+        None if cluster is None else cluster_labels(per_unit(cluster, "cluster", units, framed)),
+        None if weights is None else unit_weights(per_unit(weights, "weights", units, framed)),
+        check_count("cooldown", cooldown, least=0),
+    )
 
 
 def carried_forward(flags: Floats) -> Mask:

@@ -1,27 +1,31 @@
-"""Observed against counterfactual paths, and the event study."""
+"""Observed against counterfactual paths, the event study, and power curves."""
 
 from collections.abc import Callable
+from functools import partial
+from textwrap import shorten
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from mf_core import InputError
 from mf_core.base import period_name
 
-from ._results import Results
+from ._analysis import Analysis
+from ._volatility import group_means
 
 OBSERVED, PREDICTED, HELD_OUT = "#222222", "#1f6fb2", "#8a8a8a"
 
+EventStudy = Callable[[bool], pd.DataFrame]  # made only if it is drawn, since its leads cost a fit
 
-Table = Callable[[], pd.DataFrame]  # made only if it is drawn, since the event study's leads cost a fit
 
-
-def plot(effect: Results, by_period: Table, by_event_time: Table, kind: str, ax: Axes | None) -> Figure:
-    drawings = {"paths": (_paths, by_period), "event": (_event_study, by_event_time)}
+def plot(analysis: Analysis, level: float, study: EventStudy, elapsed: bool, kind: str, ax: Axes | None) -> Figure:
+    band = f"{100 * level:g}% interval" if analysis.inference else None
+    drawings = {"paths": partial(_paths, analysis, level, band), "event": partial(_event_study, study, elapsed, band)}
     kinds = list(drawings) if kind == "both" else [kind]
     if kinds[0] not in drawings:
         raise InputError(f"kind must be 'paths', 'event' or 'both', got {kind!r}")
@@ -29,11 +33,26 @@ def plot(effect: Results, by_period: Table, by_event_time: Table, kind: str, ax:
         raise InputError("one ax holds one plot; choose kind='paths' or kind='event'")
     axes = [ax] if ax else side_by_side(pyplot.figure(), len(kinds))
     for name, place in zip(kinds, axes, strict=True):
-        draw, table = drawings[name]
-        draw(effect, table(), place)
-        place.spines[["top", "right"]].set_visible(False)
-        place.legend(frameon=False, fontsize="small")
+        drawings[name](place)
+        finish(place)
     return axes[0].figure.figure
+
+
+def plot_power(curves: pd.DataFrame, target: float, ax: Axes | None) -> Figure:
+    """`curves` has a row for each lift and a column for each set of units."""
+    ax = ax or side_by_side(pyplot.figure(), 1)[0]
+    lines = [ax.plot(curves.index, curve)[0] for _, curve in curves.items()]
+    ax.axhline(target, color=HELD_OUT, linewidth=0.8, linestyle=":")
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.set(title="Chance of detecting a lift", xlabel="Lift", ylabel="Power", ylim=(0, 1.02))
+    finish(ax, lines, [literal(shorten(str(name), 50)) for name in curves])
+    return ax.figure.figure
+
+
+def finish(ax: Axes, *entries: Any) -> None:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(*entries, frameon=False, fontsize="small")
 
 
 def side_by_side(figure: Figure, count: int) -> list[Axes]:
@@ -41,22 +60,27 @@ def side_by_side(figure: Figure, count: int) -> list[Axes]:
     return list(figure.subplots(1, count, squeeze=False)[0])
 
 
-def _paths(effect: Results, effects: pd.DataFrame, ax: Axes) -> None:
+def _paths(analysis: Analysis, level: float, band: str | None, ax: Axes) -> None:
     """The treated units' averages. Where a unit is untreated, its counterfactual is its outcome."""
-    panel = effect.panel
+    panel = analysis.panel
     units = panel.treated_units
     time = np.arange(len(panel.periods))
     usable = (panel.usable & panel.identified)[units]
-    observed = pd.DataFrame(np.where(usable, panel.outcomes[units], np.nan)).mean().to_numpy()
-    under = np.unique(panel.cells[1])
-    share = effects["cells"].to_numpy() / usable.sum(0)[under]
+    observed, fitted = (
+        group_means(np.where(usable, values[units], np.nan), 0 * units, panel.weights[units], 1)[0]
+        for values in (panel.outcomes, analysis.fit.values)
+    )
+    effects = analysis.by(panel.cells[1])
+    under = np.array([*effects])
+    share = np.bincount(panel.cells[1], panel.weights[panel.cells[0]])[under] / (panel.weights[units] @ usable)[under]
     predicted, low, high = paths = np.tile(observed, (3, 1))
-    paths[:, under] -= share * effects[["att", "high", "low"]].to_numpy().T
+    paths[:, under] -= share * np.transpose([each.row(level) for each in effects.values()])[[0, 3, 2]]
     shown = time >= under[0] - 1
     ax.plot(time, observed, color=OBSERVED, label="Observed")
     ax.plot(time[shown], predicted[shown], color=PREDICTED, linestyle="--", label="Without treatment")
-    if effect.inference:
-        ax.fill_between(time, low, high, shown.tolist(), color=PREDICTED, alpha=0.15, linewidth=0, label=_band(effect))
+    ax.plot(time[: under[0]], fitted[: under[0]], color=PREDICTED, linestyle=":", label="Fit before treatment")
+    if band:
+        ax.fill_between(time, low, high, shown.tolist(), color=PREDICTED, alpha=0.15, linewidth=0, label=band)
     ax.axvline(under[0] - 0.5, color=HELD_OUT, linewidth=0.8)
     names = [period_name(period) for period in panel.periods]
     ax.xaxis.set_major_locator(MaxNLocator(max(2, min(7, 40 // max(map(len, names)))), integer=True))
@@ -66,21 +90,25 @@ def _paths(effect: Results, effects: pd.DataFrame, ax: Axes) -> None:
     ax.set(title=literal(title), xlabel=literal(panel.periods.name or "Period"), ylabel="Outcome")
 
 
-def _event_study(effect: Results, table: pd.DataFrame, ax: Axes) -> None:
-    parts = ((table[table.index < 0], HELD_OUT, "Backdated placebo"), (table[table.index >= 0], PREDICTED, "Effect"))
-    for part, colour, label in parts:
-        if len(part):
-            ax.vlines(part.index, part["low"], part["high"], color=colour, linewidth=1.2)
-            ax.plot(part.index, part["att"], "o", color=colour, markersize=4, label=label)
+def _event_study(study: EventStudy, elapsed: bool, band: str | None, ax: Axes) -> None:
+    table, uniform = study(False), study(True)
+    for part, colour, label in (
+        (table.index < 0, HELD_OUT, "Backdated placebo"),
+        (table.index >= 0, PREDICTED, "Effect"),
+    ):
+        if part.any():
+            times = table.index[part]
+            ax.vlines(times, uniform["low"][part], uniform["high"][part], color=colour, linewidth=0.6)
+            ax.vlines(times, table["low"][part], table["high"][part], color=colour, linewidth=2)
+            ax.plot(times, table["att"][part], "o", color=colour, markersize=5, label=label)
     ax.axhline(0, color=OBSERVED, linewidth=0.8)
-    ax.axvline(-0.5, color=HELD_OUT, linewidth=0.8)
+    ax.axvline(max(table.index[table.index < 0], default=-1) / 2, color=HELD_OUT, linewidth=0.8)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    title = f"Event study, with {_band(effect)}s" if effect.inference else "Event study"
-    ax.set(title=title, xlabel="Periods since treatment began", ylabel="Observed minus predicted")
-
-
-def _band(effect: Results) -> str:
-    return f"{100 * effect.level:g}% interval"
+    ax.set(
+        title=f"Event study: {band}s, and uniform bands" if band else "Event study",
+        xlabel=f"{'Time' if elapsed else 'Periods'} since treatment began",
+        ylabel="Observed minus predicted",
+    )
 
 
 def literal(text: object) -> str:

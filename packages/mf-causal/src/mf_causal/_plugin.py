@@ -7,7 +7,7 @@ import click
 
 from mf_core.plugins import Adapter, Baseline, Design, Estimate, Metric, hookimpl
 
-from ._cli.command import att
+from ._cli.command import att, power
 
 DOMAIN = "panel"
 
@@ -51,4 +51,4 @@ def mf_baselines() -> list[Baseline]:
 
 @hookimpl
 def mf_commands() -> list[click.Command]:
-    return [att]
+    return [att, power]

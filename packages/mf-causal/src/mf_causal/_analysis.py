@@ -1,0 +1,73 @@
+"""One fit with its inference: the averages that can be read from it, and the fits that check it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mf_core.base import Floats, Indices
+from mf_core.plugins import Settings
+
+from ._average import Average, average
+from ._backdating import backdate, default_lead
+from ._counterfactual import Counterfactual
+from ._elapsed import clock
+from ._inference import root_mean_square
+from ._methods import METHODS, choose_method
+from ._notes import omissions
+from ._panel import Panel
+
+
+class Analysis:
+    def __init__(self, panel: Panel, scale: str, inference: str | None, settings: Settings) -> None:
+        self.panel = panel
+        left_out = omissions(panel)
+        self.method, why_not = choose_method(panel, inference)
+        self.notes = [*left_out, *why_not]
+        self.fit = Counterfactual(panel, settings, scale)
+        self.inference = METHODS[self.method](self.fit) if self.method else None
+        self._backdated: dict[int, Analysis | None] = {}
+
+    @cached_property
+    def overall(self) -> Average:
+        return average(self.fit, self.inference, np.arange(len(self.panel.cells[0])))
+
+    @property
+    def rmse(self) -> float:
+        """Of the cells' effects."""
+        return root_mean_square((self.panel.outcomes - self.fit.values)[self.panel.cells])
+
+    def by(self, keys: Floats | Indices) -> dict[Any, Average]:
+        """The average for each distinct key, of which every treated cell has one."""
+        groups = pd.Series(keys).groupby(keys).indices
+        return {key: average(self.fit, self.inference, chosen) for key, chosen in groups.items()}
+
+    def backdated(self, lead: int | None = None) -> Analysis | None:
+        lead = lead or default_lead(self.panel)
+        if lead not in self._backdated:
+            panel = backdate(self.panel, lead)
+            method = self.method and panel and ("auto" if METHODS[self.method].refusal(panel) else self.method)
+            self._backdated[lead] = panel and Analysis(panel, self.fit.scale_name, method, self.fit.settings)
+        return self._backdated[lead]
+
+    def lags(self, elapsed: bool) -> dict[Any, Average]:
+        """By the time since each spell of treatment began."""
+        rows, columns = self.panel.cells
+        return self.by(self._between(columns - self.panel.event_times[rows, columns], columns, elapsed))
+
+    def leads(self, lead: int | None, elapsed: bool) -> dict[Any, Average]:
+        """The backdated placebo, by the negative time since each unit's first treatment."""
+        if (early := self.backdated(lead)) is None:
+            return {}
+        rows, columns = early.panel.cells
+        return early.by(self._between(self.panel.treated.argmax(1)[rows], columns, elapsed))
+
+    def _between(self, starts: Indices, ends: Indices, elapsed: bool) -> Floats | Indices:
+        if not elapsed:
+            return ends - starts
+        times = clock(self.panel.periods)
+        spans = (times[ends] - times[starts]).round(6)
+        return spans.astype(int) if (spans % 1 == 0).all() else spans

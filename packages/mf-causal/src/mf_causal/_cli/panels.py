@@ -1,0 +1,83 @@
+"""The panel in a file, by the columns and labels that the command line names."""
+
+import csv
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mf_core import InputError
+from mf_core.base import listing, period_name, warn
+from mf_core.cli import name_value_pairs
+
+from .._long import check_columns, flags, lay_out, numbers
+from .forms import from_wide
+
+
+@dataclass(frozen=True)
+class Columns:
+    unit: str | None
+    time: str | None
+    outcome: str | None
+    cluster: str | None
+    weights: str | None
+    treated: str | None = None
+    covariates: Sequence[str] = ()
+
+
+def read_panel(
+    frame: pd.DataFrame, columns: Columns, starts: Sequence[str]
+) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]:
+    """The outcomes, the treated mask, and the covariates, clusters and weights as options."""
+    keys = {"--unit": columns.unit, "--time": columns.time, "--outcome": columns.outcome}
+    if not any([*keys.values(), columns.treated]) and not frame.iloc[:, 0].duplicated().any():
+        check_columns(frame, [*dict.fromkeys(filter(None, [columns.cluster, columns.weights, *columns.covariates]))])
+        # The first column names the units, even if it is also their cluster.
+        panel = from_wide(
+            frame.drop(columns=frame.columns[1:].intersection([columns.cluster, columns.weights, *columns.covariates]))
+        )
+        mask, rows, times = _started(panel, starts), np.arange(len(panel)), np.zeros(len(panel), int)
+        covariates: dict[str, Any] = {name: numbers(frame, name) for name in columns.covariates}
+    else:
+        if absent := [flag for flag, name in keys.items() if not name]:
+            raise InputError(f"a long file needs {' and '.join(absent)}; its columns are {listing(frame.columns, 20)}")
+        frame = frame.rename(columns=str)  # a file with no header has numbered columns
+        layout = lay_out(frame, *keys.values(), *filter(None, [columns.treated]), *columns.covariates)
+        check_columns(frame, [*dict.fromkeys(filter(None, [columns.cluster, columns.weights]))])
+        panel, (rows, times) = layout.wide(numbers(frame, columns.outcome)), layout.cells
+        mask = layout.mask(flags(frame, columns.treated)) if columns.treated else _started(panel, starts)
+        covariates = {name: layout.wide(numbers(frame, name)) for name in columns.covariates}
+    options: dict[str, Any] = {"covariates": covariates} if covariates else {}
+    if columns.cluster:
+        labels = frame[columns.cluster].groupby(rows)
+        if len(moving := panel.index[labels.nunique().to_numpy() > 1]):
+            raise InputError(f"unit {listing(moving, 1)} is in several clusters of column {columns.cluster!r}")
+        options["cluster"] = labels.first().to_numpy()
+    if columns.weights:
+        weights = pd.Series(numbers(frame, columns.weights), [rows, times]).sort_index().groupby(level=0)
+        if (weights.nunique() > 1).any():
+            warn(f"column {columns.weights!r} varies in time, so each unit's weight is its first")
+        options["weights"] = weights.first().to_numpy()
+    return panel, mask, options
+
+
+def named_units(panel: pd.DataFrame, typed: str) -> list[Hashable]:
+    """A list with commas between, in which a name that holds one is quoted; or one unit's whole name."""
+    names = [typed] if typed in panel.index else next(csv.reader([typed], skipinitialspace=True))
+    return [panel.index[_position(panel.index, name, "unit")] for name in names]
+
+
+def _started(panel: pd.DataFrame, starts: Sequence[str]) -> pd.DataFrame:
+    mask = np.zeros(panel.shape, bool)
+    for unit, period in name_value_pairs("--start", starts, "UNIT=PERIOD"):
+        mask[_position(panel.index, unit, "unit"), _position(panel.columns, period, "period") :] = True
+    return pd.DataFrame(mask, panel.index, panel.columns)
+
+
+def _position(labels: pd.Index, typed: str, kind: str) -> int:
+    for position, label in enumerate(labels):
+        if typed.strip() in (str(label), period_name(label)):
+            return position
+    raise InputError(f"there is no {kind} {typed!r}; the {kind}s are {listing(labels, 5)}")

@@ -1,0 +1,118 @@
+"""The triply robust panel estimator (Athey, Imbens, Qu and Viviano, 2025).
+
+For each cohort it fits two-way effects and a low-rank term to the untreated cells, with weights that fall off with
+a unit's distance from the cohort and a period's distance from its treatment.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from mf_core import InputError
+from mf_core.base import Floats, Indices
+
+from ._additive import two_way_fit
+from ._inference import root_mean_square
+from ._panel import Panel
+from ._weighting import content_order
+
+MOST_CELLS = 20_000
+LEAST_CONTROLS = 3
+PLACEBOS = 12
+STEPS = 60
+GRID = {
+    "time": (0, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6),
+    "unit": (0, 0.25, 0.5, 1, 2, 4),
+    "nuclear": (np.inf, 0.3, 0.1, 0.03),
+}
+
+
+@dataclass(frozen=True)
+class Penalties:
+    time: float = 0  # for each period of distance
+    unit: float = 0  # for each median distance between units
+    nuclear: float = np.inf  # over the least that leaves no low-rank term
+
+
+def trop(panel: Panel, penalties: Penalties | None = None) -> Floats:
+    penalties = penalties or tune(panel)
+    predicted = np.full(panel.outcomes.shape, np.nan)
+    patterns, cohorts = np.unique(panel.treated[panel.treated_units], axis=0, return_inverse=True)
+    for number, during in enumerate(patterns):
+        units = panel.treated_units[cohorts == number]
+        predicted[units] = _fit(panel.untreated, panel.weights, units, np.flatnonzero(during), penalties)[units]
+    return predicted
+
+
+def tune(
+    panel: Panel, placebos: int = PLACEBOS, order: Sequence[str] = ("time", "unit", "time", "nuclear")
+) -> Penalties:
+    """One penalty at a time, on the effect's error when controls are given the median treated unit's treatment."""
+    if panel.outcomes.size > MOST_CELLS or len(panel.controls) < LEAST_CONTROLS:
+        raise InputError(
+            f"it takes up to {MOST_CELLS:,} cells and at least {LEAST_CONTROLS} never-treated units, "
+            f"and the panel has {len(panel.controls)} in {panel.outcomes.size:,} cells"
+        )
+    patterns = panel.treated[panel.treated_units]
+    during = np.flatnonzero(patterns[np.lexsort([*patterns.T, patterns.sum(1)])[len(patterns) // 2]])
+    controls = panel.untreated[panel.controls]
+    controls = controls[content_order(controls - two_way_fit(controls))]
+    able = np.flatnonzero(~np.isnan(np.delete(controls, during, 1)).all(1))
+    rng, size = np.random.default_rng(0), max(1, min(len(patterns), len(able) // 3))
+    trials = [rng.choice(able, size, replace=False) for _ in range(placebos * (len(able) > 0))]
+
+    @cache
+    def error(penalties: Penalties) -> float:
+        misses = []
+        for units in trials:
+            shown, cells = controls.copy(), np.ix_(units, during)
+            shown[cells] = np.nan
+            fitted = _fit(shown, np.ones(len(shown)), units, during, penalties)
+            misses.append(np.nan_to_num((controls - fitted)[cells]).mean())
+        return root_mean_square(np.array(misses or [0.0]))
+
+    best = Penalties()
+    for name in order:
+        best = min((replace(best, **{name: value}) for value in GRID[name]), key=error)
+    return best
+
+
+def _fit(values: Floats, weights: Floats, units: Indices, during: Indices, penalties: Penalties) -> Floats:
+    """Accelerated proximal gradient on the low-rank term, with the two effects solved out at each step."""
+    base = two_way_fit(values, weights)
+    observed = ~np.isnan(values)
+    scale = root_mean_square((values - base)[observed]) or 1.0
+    residuals = np.nan_to_num((values - base) / scale)
+    rows = weights * np.exp(-penalties.unit * _distances(values / scale, weights, units)).clip(min=1e-6)
+    columns = np.exp(-penalties.time * np.abs(np.arange(values.shape[1]) - during.mean()))
+    cells = observed * np.outer(rows, (columns / columns.max()).clip(min=1e-6))
+    cells /= cells.max()
+    inverse_rows = 1 / cells.sum(1).clip(min=1e-300)
+    solver = np.linalg.pinv(np.diag(cells.sum(0)) - cells.T * inverse_rows @ cells, 1e-13, hermitian=True)
+
+    def effects(target: Floats) -> Floats:
+        means = (cells * target).sum(1) * inverse_rows
+        periods = solver @ (cells * (target - means[:, None])).sum(0)
+        return np.asarray((means - cells @ periods * inverse_rows)[:, None] + periods)
+
+    low_rank = ahead = np.zeros(values.shape)
+    if np.isfinite(penalties.nuclear):
+        threshold = penalties.nuclear * np.linalg.norm(cells * (residuals - effects(residuals)), 2)
+        for step in range(STEPS):
+            left = residuals - ahead
+            vectors, strengths, directions = np.linalg.svd(ahead + cells * (left - effects(left)), full_matrices=False)
+            previous, low_rank = low_rank, vectors * (strengths - threshold).clip(min=0) @ directions
+            ahead = low_rank + step / (step + 3) * (low_rank - previous)
+    return np.asarray(base + scale * (low_rank + effects(residuals - low_rank)))
+
+
+def _distances(values: Floats, weights: Floats, units: Indices) -> Floats:
+    """The RMS gap from the cohort's mean untreated path, over its median. The cohort's own units are at zero."""
+    known = weights[units, None] * ~np.isnan(values[units])
+    gaps = values - (known * np.nan_to_num(values[units])).sum(0) / np.where(known.any(0), known.sum(0), np.nan)
+    distances = (np.nansum(gaps**2, 1) / np.isfinite(gaps).sum(1).clip(min=1)) ** 0.5
+    distances = (distances - np.delete(distances, units).min()) / (np.median(distances) or 1)
+    distances[units] = 0
+    return np.asarray(distances)

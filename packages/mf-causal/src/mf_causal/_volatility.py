@@ -1,0 +1,52 @@
+"""How much each unit or cluster moves from one period to the next, which sizes its errors."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from mf_core.base import Floats, Indices
+
+POOLED_STEPS = 4  # a group's volatility is shrunk to the median, as if by this many more periods
+FLOORS = np.geomspace(0.02, 8, 7)  # variance that is common to all, over the median volatility
+
+
+def group_means(values: Floats, groups: Indices, weights: Floats, count: int) -> Floats:
+    """(count, columns): each group's weighted mean of its known values, or NaN."""
+    adder = csr_array((weights, (groups, np.arange(len(groups)))), (count, len(groups)))
+    totals = adder @ np.isfinite(values).astype(float)
+    return np.asarray(adder @ np.nan_to_num(values) / np.where(totals > 0, totals, np.nan))
+
+
+class Volatility:
+    """Mean squared steps of the residuals."""
+
+    def __init__(self, residuals: Floats, groups: Indices, weights: Floats) -> None:
+        steps, count = np.diff(residuals), groups.max() + 1
+        means = group_means(steps, groups, weights, count)
+        self._squares = means**2
+        # A few periods may show a small cluster as calm, but the spread of its units says how calm it can be.
+        spread = np.nan_to_num(group_means((steps - means[groups]) ** 2, groups, weights, count))
+        sizes = np.bincount(groups, weights) ** 2 / np.bincount(groups, weights**2)
+        self._least = spread.sum(1) / np.isfinite(means).sum(1).clip(min=1) / (sizes - 1).clip(min=1)
+
+    def of(self, group: int, controls: Indices) -> tuple[float, Floats]:
+        """The group's and the controls', in the periods in which it is seen, over the controls' median."""
+        rows = np.r_[group, controls]
+        squares = self._squares[rows][:, np.isfinite(self._squares[group])]
+        sums, counts = np.nansum(squares, 1), np.isfinite(squares).sum(1)
+        own = np.maximum(sums / counts.clip(min=1), self._least[rows]) + 1e-12
+        own /= np.median(own[1:])
+        shrunk = np.maximum((counts * own + POOLED_STEPS * np.minimum(1, 10 * own)) / (counts + POOLED_STEPS), 1e-12)
+        shrunk = np.where(counts > 0, shrunk, 1)
+        return float(shrunk[0]), shrunk[1:]
+
+
+def error_ratios(ours: float, theirs: Floats, errors: Floats) -> Floats:
+    """The size of a treated group's error over each control's.
+
+    Volatility foretells only part of an error's variance. The controls' `errors` show how large a part.
+    """
+    variances = theirs + FLOORS[:, None]
+    squares = (errors / (np.abs(errors).max() or 1)) ** 2 + 1e-12
+    costs = np.log(variances).sum(1) + len(errors) * np.log(np.mean(squares / variances, 1))
+    floor = np.exp(np.average(np.log(FLOORS), weights=np.exp((costs.min() - costs) / 4)))
+    return np.asarray(((ours + floor) / (theirs + floor)) ** 0.5)
