@@ -63,9 +63,10 @@ def score(cases: dict[tuple[str, str], Case], methods: Methods) -> pd.DataFrame:
     return pd.DataFrame(rows, dtype=float).T.rename_axis(["data", "design", "method"])
 
 
-def numeric(prefix: str, designs: list[str], rate: float, args: argparse.Namespace) -> None:
+def numeric(prefix: str, rate: float, args: argparse.Namespace, designs: list[str] | None = None) -> None:
     """Data sets count equally; the interval is the paper's dataset bootstrap."""
     paths = files(args.data / "tables", f"{prefix}_*")[:: args.every]
+    designs = designs or args.designs
     cases = {(name_of(p), design): hold_out(p, design, rate, most_rows=MOST_ROWS) for p in paths for design in designs}
     scores = score(cases, methods([args.model, "draft"], BASELINES))
     errors = scores.pivot_table("nrmse", "data", "method", sort=False)
@@ -109,9 +110,9 @@ def long(args: argparse.Namespace) -> None:
 
 
 PARTS = {
-    "missbench": partial(numeric, "missbench", DESIGNS, 0.4),
-    "uci": partial(numeric, "uci", DESIGNS, 0.3),
-    "self-masking": partial(numeric, "missbench", ["self-masking"], 0.3),
+    "missbench": partial(numeric, "missbench", 0.4),
+    "uci": partial(numeric, "uci", 0.3),
+    "self-masking": partial(numeric, "missbench", 0.3, designs=["self-masking"]),
     "labels": labels,
     "long": long,
 }
@@ -122,6 +123,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", help="all of them by default")
     parser.add_argument("--model", default="compact", help="to run beside the drafts")
+    parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=DESIGNS, help="the masks of missbench and uci")
     parser.add_argument("--every", type=int, default=1, help="use every n-th table")
     parser.add_argument("--repeats", type=int, default=3, help="hold-outs of each table with labels")
     args = parser.parse_args()
