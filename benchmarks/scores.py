@@ -1,60 +1,127 @@
-"""Benchmark-score completion: R² on the paper's folds, selection against random, coverage, and scale.
+"""Benchmark-score completion: the paper's folds, other folds, the strongest models, selection, and scale.
 
-    python benchmarks/scores.py FOLDER [--parts paper selection scale] [--models compact draft]
+    python benchmarks/scores.py FOLDER [--parts paper folds frontier selection scale] [--models compact draft]
+                                       [--boards NAME ...]
 
 FOLDER holds wide leaderboards, NAME.csv. Beside each, NAME.folds.json may give the paper's folds: a list of
-{"context": rows, "test": rows, "mi": columns}, as positions. Without it, folds and tasks are chosen here.
+{"context": rows, "test": rows, "mi": columns}, as positions. The part `paper` takes only the boards that have them.
 """
 
 import argparse
 import json
 import warnings
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from measuring import timed, with_peak_memory
 from scipy.special import expit
+from scipy.stats import gmean
+from sklearn.linear_model import RidgeCV
 
 from mf_core import InputWarning
 from mf_core.plugins import Case, Estimate, Settings
 from mf_llmeval import Leaderboard, backtest, load_scores, predict_scores
 from mf_llmeval._evaluation import Question, coverage, gaussian, model_folds, r2, reveal
-from mf_llmeval._greedy import METHODS, GreedySelector
+from mf_llmeval._greedy import METHODS
+from mf_llmeval._holding_out import hold_out_models
 from mf_llmeval._predictor import ScorePredictor
+from mf_llmeval._scales import standard_units
 
 BUDGETS = (5, 10, 15)
+PUBLISHED = {"mteb": (0.765, 0.826, 0.832), "merged": (0.428, 0.545, 0.646), "benchpress": (0.204, 0.281, 0.469)}
+PEERS = "gaussian", "ridge"
 FOLD_SEED = 42
+REPEATS = 4  # of the folds, or of the tasks that the strongest models show
 MMLU_SHAPE = 5452, 57
 
 
-def folds(path: Path) -> Iterator[tuple[Leaderboard, np.ndarray, list[int]]]:
-    """Each fold's context, held-out scores, and tasks by greedy mutual information."""
-    board, saved = load_scores(path), path.with_suffix(".folds.json")
-    if saved.exists():
-        for fold in json.loads(saved.read_text()):
-            yield Leaderboard(board.scores.iloc[fold["context"]]), board.scores.to_numpy()[fold["test"]], fold["mi"]
-    else:
-        for context, truth in model_folds(board, np.random.default_rng(FOLD_SEED)):
-            yield context, truth, list(islice(GreedySelector(context.scores).order("mi", 0), max(BUDGETS)))
+def ridge(question: Question) -> Estimate:
+    """For each new model, a regression on the tasks that it shows, with each task's penalty by leave-one-out."""
+    scores = question.context.scores
+    mean, deviation = standard_units(scores)
+    known = np.nan_to_num((scores.to_numpy() - mean) / deviation)
+    rows = np.zeros_like(question.shown)
+    for row, shown in zip(rows, (question.shown - mean) / deviation, strict=True):
+        if (seen := ~np.isnan(shown)).any():
+            fitted = RidgeCV(np.geomspace(0.1, 1000, 9), alpha_per_target=True).fit(known[:, seen], known)
+            row[:] = fitted.predict(shown[None, seen])[0]
+    return Estimate(mean + deviation * rows)
+
+
+def estimates(question: Question, models: list[str]) -> Iterator[tuple[str, Estimate]]:
+    for model in models:
+        forecast = ScorePredictor(question.context, Settings(model)).predict(question.shown)
+        yield model, Estimate(forecast.mean, *forecast.interval(0.9))
+    yield "gaussian", gaussian(question, 0)
+    yield "ridge", ridge(question)
 
 
 def paper(paths: list[Path], models: list[str]) -> pd.DataFrame:
     rows = []
+    for path in (path for path in paths if path.with_suffix(".folds.json").exists()):
+        scores = pd.read_csv(path, index_col=0)  # every column, since the folds count positions
+        for fold in json.loads(path.with_suffix(".folds.json").read_text()):
+            context, truth = Leaderboard(scores.iloc[fold["context"]]), scores.to_numpy()[fold["test"]]
+            shown = [reveal(truth, fold["mi"][:k]) for k in BUDGETS]
+            for method, estimate in estimates(Question(context, np.concatenate(shown)), models):
+                parts = [np.split(part, len(BUDGETS)) for part in vars(estimate).values() if part is not None]
+                for k, given, *own in zip(BUDGETS, shown, *parts, strict=True):
+                    case, key = Case(Question(context, given), truth), {"data": path.stem, "k": k}
+                    rows.append(key | {method: r2(case, Estimate(*own))})
+                    if method == models[0]:
+                        published = dict(zip(BUDGETS, PUBLISHED.get(path.stem, ()), strict=False))
+                        rows.append(key | {"coverage": coverage(case, Estimate(*own)), "published": published.get(k)})
+    return pd.DataFrame(rows).groupby(["data", "k"]).mean()
+
+
+def show_some(truth: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Each model shows that many of its known scores, at random."""
+    return np.concatenate([reveal(row[None], rng.permutation(np.flatnonzero(~np.isnan(row)))[:count]) for row in truth])
+
+
+def folds(paths: list[Path], models: list[str]) -> pd.DataFrame:
+    """R² from five random scores, under fresh folds each time: the spread is what a single run is worth."""
+    rows = []
     for path in paths:
-        for context, truth, order in folds(path):
-            predictors = {model: ScorePredictor(context, Settings(model)) for model in models}
-            for k in BUDGETS:
-                case = Case(Question(context, reveal(truth, order[:k])), truth)
-                row = {"data": path.stem, "k": k, "R² gaussian": r2(case, gaussian(case.given, 0))}
-                for model, predictor in predictors.items():
-                    forecast = predictor.predict(case.given.shown)
-                    estimate = Estimate(forecast.mean, *forecast.interval(0.9))
-                    row |= {f"R² {model}": r2(case, estimate), f"coverage {model}": coverage(case, estimate)}
-                rows.append(row)
-    return pd.DataFrame(rows).groupby(["data", "k"]).mean().sort_index(axis=1)
+        for seed in range(2 * REPEATS):
+            rng = np.random.default_rng(seed)
+            for context, truth in model_folds(load_scores(path), rng, 5):
+                case = Case(Question(context, show_some(truth, 5, rng)), truth)
+                figures = {method: r2(case, estimate) for method, estimate in estimates(case.given, models)}
+                rows.append({"data": path.stem, "seed": seed, **figures})
+    runs = pd.DataFrame(rows).groupby(["data", "seed"]).mean()
+    runs[f"{models[0]} less {models[-1]}"] = runs[models[0]] - runs[models[-1]]
+    return runs.groupby("data").agg(["mean", "std", "min", "max"]).stack()
+
+
+def frontier(paths: list[Path], models: list[str]) -> pd.DataFrame:
+    """The strongest tenth of the models show a third of their scores, at most 5. Errors are in the tasks' deviations."""
+    rows = {}
+    for path in paths:
+        context, strongest = hold_out_models(load_scores(path), "strongest")
+        strongest = strongest[(~np.isnan(strongest)).sum(1) > 5]
+        truth = np.tile(strongest, (REPEATS, 1))
+        shown = show_some(truth, min(5, truth.shape[1] // 3), np.random.default_rng(FOLD_SEED))
+        known = ~np.isnan(truth) & (context.scores.nunique() >= 10).to_numpy()
+        asked, deviation = known & np.isnan(shown), np.where(known.any(0), context.scores.std(), 1)
+        found = dict(estimates(Question(context, shown), models))
+        errors = {method: ((estimate.values - truth) / deviation)[asked] for method, estimate in found.items()}
+        weights = known / deviation
+        draws = ScorePredictor(context, Settings(models[0])).predict(shown).totals(weights, 200, 0)
+        (low, high), total = np.quantile(draws, [0.05, 0.95], axis=0), np.nansum(weights * truth, 1)
+        ours = found[models[0]]
+        rows[path.stem] = {method: np.abs(error).mean() for method, error in errors.items()} | {
+            "over the best peer": np.abs(errors[models[0]]).mean() / min(np.abs(errors[p]).mean() for p in PEERS),
+            "bias": errors[models[0]].mean(),
+            "ridge's bias": errors["ridge"].mean(),
+            "scores covered": ((ours.low <= truth) & (truth <= ours.high))[asked].mean(),
+            "averages covered": ((low <= total) & (total <= high)).mean(),
+        }
+    table = pd.DataFrame(rows).T
+    table.loc["mean"] = {**table.mean(), "over the best peer": gmean(table["over the best peer"])}
+    return table
 
 
 def selection(paths: list[Path], models: list[str]) -> pd.DataFrame:
@@ -97,13 +164,14 @@ def quieten() -> None:
 
 
 def main() -> None:
-    parts = {"paper": paper, "selection": selection, "scale": scale}
+    parts = {"paper": paper, "folds": folds, "frontier": frontier, "selection": selection, "scale": scale}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--models", nargs="+", default=["compact", "draft"])
+    parser.add_argument("--boards", nargs="+", default=["*"])
     arguments = parser.parse_args()
-    if not (paths := sorted(arguments.folder.glob("*.csv"))):
+    if not (paths := sorted(path for name in arguments.boards for path in arguments.folder.glob(f"{name}.csv"))):
         parser.error(f"{arguments.folder} holds no CSV file")
     quieten()
     for name in arguments.parts:

@@ -1,3 +1,7 @@
+import json
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,3 +26,23 @@ def leaderboard():
 @pytest.fixture
 def scores():
     return synthetic()
+
+
+@pytest.fixture
+def written():
+    """The folder of files that the tools themselves wrote."""
+    return Path(__file__).parents[1] / "fixtures" / "results"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Writes {name: JSON} into a fresh folder."""
+
+    def write(files):
+        root = Path(tempfile.mkdtemp(dir=tmp_path))
+        for name, content in files.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_text(content if isinstance(content, str) else json.dumps(content))
+        return root
+
+    return write

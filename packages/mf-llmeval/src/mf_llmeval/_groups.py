@@ -19,11 +19,12 @@ Groups: TypeAlias = Mapping[str, str | Collection[Any]] | Collection[str]
 Parts = Mapping[Any, Collection[Any]]
 
 
-def members_of(groups: Groups, tasks: pd.Index, parts: Parts) -> dict[str, list[Any]]:
+def members_of(groups: Groups, scores: pd.DataFrame, parts: Parts) -> dict[str, list[Any]]:
     """A group is given by its members, by a pattern such as "mmlu_*", or by its name alone."""
     given = (
         groups if isinstance(groups, Mapping) else dict.fromkeys([groups] if isinstance(groups, str) else groups, ())
     )
+    tasks = scores.columns
     leaves = [task for task in tasks if task not in parts]
     found = {}
     for group, names in given.items():
@@ -37,6 +38,8 @@ def members_of(groups: Groups, tasks: pd.Index, parts: Parts) -> dict[str, list[
             ]
             if not members:
                 named_tasks(group, tasks)
+        if group in tasks and group not in parts and members and not _is_their_whole(scores, group, members):
+            raise InputError(f"{group!r} is already a task, and no mean of these; give the group another name")
         found[group] = [task for task in dict.fromkeys(members) if task != group]
     every = pd.Index([task for members in found.values() for task in members])
     if every.has_duplicates:
@@ -104,6 +107,13 @@ def _grouped(board: Leaderboard, name: str, members: list[Any]) -> Leaderboard:
         skipped=skipped,
         groups=groups,
     )
+
+
+def _is_their_whole(scores: pd.DataFrame, name: str, members: list[Any]) -> bool:
+    """However it weighs them, a mean lies between its parts."""
+    whole, parts = scores[name], scores[members].dropna().reindex(scores.index)
+    outside = (whole < parts.min(axis=1)) | (whole > parts.max(axis=1))
+    return name in members or bool(outside.sum() <= 0.1 * whole.count())
 
 
 def _check_one_scale(name: str, scores: pd.DataFrame, lower: list[bool]) -> None:

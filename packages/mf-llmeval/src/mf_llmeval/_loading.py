@@ -122,7 +122,7 @@ def _groups(board: Leaderboard, parts: Parts, request: Request) -> dict[str, lis
     tasks, like = board.scores.columns, request.like
     wanted = {*request.metrics, *(like.scores if like else ())}
     recorded = [name for name in tasks if name in parts and name in wanted]
-    return members_of(recorded, tasks, parts) | members_of(request.groups, tasks, parts)
+    return members_of(recorded, board.scores, parts) | members_of(request.groups, board.scores, parts)
 
 
 def _warn_of_skipped(board: Leaderboard) -> Leaderboard:

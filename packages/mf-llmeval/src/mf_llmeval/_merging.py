@@ -13,7 +13,7 @@ from ._folders import nothing_usable
 from ._formats.report import Report, Result
 from ._leaderboard import Leaderboard
 from ._metrics import UNBOUNDED, Metrics, runs_lower, score_entries, split_of
-from ._setups import ANY, Setup, alike, completeness, shared_setup
+from ._setups import ANY, Setup, alike, best_first, shared_setup
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def _columns(report: Report, wishes: Wishes) -> tuple[dict[str, _Column], dict[s
         kept, others = _in_one_setup(task, results, wishes)
         runs = defaultdict(list)
         keys = score_entries(task, kept, wishes.metrics.get(task)) if kept else ()
-        for result in sorted(kept, key=lambda run: (completeness(run), run.date, run.file), reverse=True):
+        for result in best_first(kept):
             if set(keys) <= set(result.entries):
                 runs[result.model].append(result)
             else:

@@ -1,6 +1,7 @@
 """Each task's bounds, and the way between its own units and the standard ones in which scores are modelled."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -70,9 +71,7 @@ class WildScores:
 def fit_scales(board: Leaderboard) -> Scales:
     scores = board.scores
     kinds = {task: guess_bounds(column) for task, column in scores.items() if column.count()}
-    if _mostly_percentages(list(kinds.values())):
-        near_zero = scores.min().between(0, scores.max() / 2) & (scores.max() <= CLEAR_PERCENTAGE)
-        kinds |= {task: PERCENTAGE for task in scores.columns[near_zero] if task not in board.lower_is_better}
+    kinds |= dict.fromkeys(near_zero_percentages(board), PERCENTAGE)
     commonest = max(sorted(set(kinds.values())), key=list(kinds.values()).count)
     kinds |= {task: (low, high, bool(np.isfinite(high - low))) for task, (low, high) in board.bounds.items()}
     low, high, curved = map(np.array, zip(*(kinds.get(task, commonest) for task in scores), strict=True))
@@ -92,9 +91,15 @@ def fit_scales(board: Leaderboard) -> Scales:
     return replace(plain, sign=sign, centre=centre, spread=np.where(curved, shared, own))
 
 
-def _mostly_percentages(kinds: list[tuple[float, float, bool]]) -> bool:
-    """Then a task whose scores run down toward zero is a hard one, and not a fraction or a mark out of ten."""
-    return 2 * kinds.count(PERCENTAGE) > sum(low == 0 and high <= 100 for low, high, _ in kinds)
+def near_zero_percentages(board: Leaderboard) -> list[Any]:
+    """Among percentages, a task whose scores run down toward zero is a hard one: no fraction, or mark out of ten."""
+    least, greatest = board.scores.min(), board.scores.max()
+    bounded = (least >= 0) & (greatest <= 100)
+    small = bounded & (greatest <= CLEAR_PERCENTAGE)
+    if 2 * small.sum() >= bounded.sum():
+        return []
+    declared = board.scores.columns.isin([*board.bounds, *board.lower_is_better])
+    return board.scores.columns[small & (least <= greatest / 2) & ~declared].tolist()
 
 
 def two_way_effects(scores: Floats) -> tuple[Floats, Floats]:

@@ -40,8 +40,8 @@ def alike(results: list[Result], asked: Setup, preferred: Setup) -> tuple[list[R
     for name, plural in FIELDS.items():
         models = Counter(value for _, value in {(r.model, r.setup[name]) for r in results if name in r.setup})
         wanted = asked.get(name, preferred[name] if preferred.get(name) in models else None)
-        if wanted is None and EITHER in preferred.get(name, ""):
-            wanted = ANY if name == "limit" else None
+        if wanted is None and name == "limit" and EITHER in preferred.get(name, ""):
+            wanted = ANY
         if wanted is None:
             wanted = NO_LIMIT if name == "limit" else max(models, key=lambda v: (models[v], _merit(v)), default=ANY)
         for result in results:
@@ -65,8 +65,16 @@ def difference(new: Setup, board: Setup) -> str | None:
     return None
 
 
-def completeness(result: Result) -> tuple[bool, float]:
-    return not result.partial, _merit(result.setup.get("limit", ""))[1]
+def best_first(results: list[Result]) -> list[Result]:
+    """The fullest; where set-ups were allowed to vary, the most usual; and then the latest."""
+    usual = Counter(item for _, item in {(result.model, item) for result in results for item in result.setup.items()})
+    best = {name: max(count for (own, _), count in usual.items() if own == name) for name, _ in usual}
+
+    def merit(run: Result) -> tuple[Any, ...]:
+        oddness = sum(best[name] - usual[name, value] for name, value in run.setup.items() if name != "limit")
+        return not run.partial, _merit(run.setup.get("limit", ""))[1], -oddness, run.date, run.file
+
+    return sorted(results, key=merit, reverse=True)
 
 
 def _merit(value: str) -> tuple[bool, float, str]:

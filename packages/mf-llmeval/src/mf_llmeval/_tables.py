@@ -75,7 +75,9 @@ def find_layout(frame: pd.DataFrame, columns: Mapping[str, Any]) -> ScoreColumns
         raise InputError(f"{listing(rivals)} could each hold the scores; name one 'score', or choose it for that role")
     of_runs = run_columns(frame, ScoreColumns(model, task, score)).values()
     if model is None:
-        texts = [name for name in text_columns(frame) if name not in (task, score, *of_runs)]
+        texts = [
+            name for name in text_columns(frame) if name not in (task, score, *of_runs, _column_among(frame, DATES))
+        ]
         texts.sort(key=lambda name: not frame[name].is_unique)
         model = texts[0] if texts and (task is None or len(frame.columns) - len(of_runs) == 3) else None
     if task is not None and score is None:

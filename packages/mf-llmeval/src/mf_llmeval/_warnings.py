@@ -8,7 +8,7 @@ from mf_core.base import Floats, Mask, listing, warn
 from ._kinds import Predictor
 from ._leaderboard import Leaderboard, describe_cell, holds_answers
 from ._predictor import ScorePredictor
-from ._scales import CLEAR_PERCENTAGE, Scales, WildScores
+from ._scales import CLEAR_PERCENTAGE, Scales, WildScores, near_zero_percentages
 
 
 def warn_of_leaderboard(board: Leaderboard) -> None:
@@ -17,6 +17,9 @@ def warn_of_leaderboard(board: Leaderboard) -> None:
         warn(f"no model has a score on {listing(empty)}; such a task is never selected, and its prediction is a guess")
     if holds_answers(scores):
         return
+    hard = scores[near_zero_percentages(board)]
+    if doubtful := hard.columns[(hard.max() <= 1) & (hard.median() > 0.3)].tolist():
+        warn(f"the scores on {listing(doubtful)} are taken as percentages, like the rest; if not, declare their bounds")
     small, large = scores.le(1), scores.gt(CLEAR_PERCENTAGE) & scores.le(100)
     split = ((small | large).sum() == scores.count()) & ~scores.columns.isin(list(board.bounds))
     # A hard task also has many scores near zero and a few high ones, but its zeros are not fractions like 0.6.

@@ -1,0 +1,123 @@
+"""A model's accuracy on a whole benchmark from a tenth of its questions, and the cost of a board of MMLU's size.
+
+    python benchmarks/questions.py [FILE] [--parts accuracy scale]
+
+FILE is a wide table of 0 and 1: a column of models, and then a column for each question. `scale` needs none.
+"""
+
+import argparse
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from comparing import show
+from measuring import with_peak_memory
+from scipy.special import expit
+from sklearn.linear_model import RidgeCV
+
+from mf_core import InputWarning
+from mf_llmeval import load_scores, predict_scores, select_tasks
+
+FOLDS, REPEATS, SAMPLES = 5, 4, 20
+SHRINKAGES = 0.1, 0.3, 0.5, 0.7
+MODELS, QUESTIONS, ASKED, MORE_MODELS = 400, 14_000, 100, 10
+
+
+def greedy_gaussian(board: np.ndarray, new: np.ndarray, k: int, shrinkage: float) -> np.ndarray:
+    """The conditional mean under a covariance shrunk toward its diagonal; each question most reduces the total's."""
+    covariance = np.cov(board.T)
+    covariance = (1 - shrinkage) * covariance + np.diag(shrinkage * covariance.diagonal() + 1e-4)
+    means = np.tile(board.mean(0), (len(new), 1))
+    for _ in range(k):
+        question = np.argmax(covariance.sum(0) ** 2 / covariance.diagonal().clip(1e-9))
+        slopes = covariance[question] / covariance[question, question]
+        means += np.outer(new[:, question] - means[:, question], slopes)
+        covariance = covariance - np.outer(slopes, covariance[question])
+    return means.mean(1)
+
+
+def guesses(board: pd.DataFrame, new: pd.DataFrame, k: int, rng: np.random.Generator) -> Iterator[tuple[str, Any]]:
+    for _ in range(SAMPLES):
+        asked = rng.choice(board.columns, k, replace=False)
+        ridge = RidgeCV(np.geomspace(0.1, 1000, 9)).fit(board[asked], board.mean(axis=1))
+        yield "mean of a sample", new[asked].mean(axis=1)
+        yield "ridge on a sample", ridge.predict(new[asked])
+    for shrinkage in SHRINKAGES:
+        yield f"greedy Gaussian, shrunk by {shrinkage}", greedy_gaussian(board.to_numpy(), new.to_numpy(), k, shrinkage)
+
+
+def held_out(answers: pd.DataFrame, rng: np.random.Generator) -> Iterator[tuple[str, pd.Index]]:
+    for _ in range(REPEATS):
+        for fold in np.array_split(rng.permutation(len(answers)), FOLDS):
+            yield "folds", answers.index[fold]
+    yield "strongest tenth", answers.mean(axis=1).nlargest(len(answers) // 10).index
+
+
+def accuracy(path: Path) -> pd.DataFrame:
+    """Mean absolute errors in points."""
+    answers, rng = load_scores(path).scores, np.random.default_rng(0)
+    k, rows = answers.shape[1] // 10, []
+    for design, held in held_out(answers, rng):
+        board, new = answers.drop(held), answers.loc[held]
+        truth, average = new.mean(axis=1), predict_scores(board, new[select_tasks(board, k)]).average()
+        for method, guess in [("ours", average["average"]), *guesses(board, new, k, rng)]:
+            rows.append((design, method, 100 * np.abs(guess - truth).mean()))
+        rows.append((design, "our bias", 100 * (average["average"] - truth).mean()))
+        rows.append((design, "inside our 90% interval", truth.between(average["low"], average["high"]).mean()))
+    return pd.DataFrame(rows).pivot_table(2, 1, 0, sort=False).rename_axis(index=None, columns=None)
+
+
+def cpu_seconds(job: Callable[[], Any]) -> float:
+    start = time.process_time()
+    job()
+    return time.process_time() - start
+
+
+def time_synthetic(questions: int) -> dict[str, float]:
+    warnings.simplefilter("ignore", InputWarning)
+    rng = np.random.default_rng(0)
+    skills = rng.standard_normal((MODELS + 1 + MORE_MODELS, 4))
+    logits = skills @ rng.normal([1, 0, 0, 0], 0.3, (questions, 4)).T + rng.normal(0, 1.5, questions)
+    answers = pd.DataFrame(rng.random(logits.shape) < expit(logits), dtype=float).add_prefix("q")
+    board, new = answers[:MODELS], answers[MODELS:]
+    select_tasks(board.iloc[:20, :50])  # imports
+    asked: list[str] = []
+    select = cpu_seconds(lambda: asked.extend(select_tasks(board, ASKED)))
+    one, many = (cpu_seconds(lambda rows=rows: predict_scores(board, rows[asked]).average()) for rows in (new[:1], new))
+    more = predict_scores(board, new[asked])
+    return {
+        "select": select,
+        "predict": one,
+        "both": select + one,
+        "each further model": max((many - one) / MORE_MODELS, cpu_seconds(more.average) / len(new)),
+    }
+
+
+def scale() -> pd.DataFrame:
+    """CPU seconds, each size in a fresh process."""
+    table = with_peak_memory(time_synthetic, {size: (size,) for size in (QUESTIONS // 10, QUESTIONS)})
+    ratios = {
+        "over a tenth": table["both"] / table["both"].iloc[0],
+        "further over both": table["each further model"] / table["both"],
+    }
+    return table.assign(**ratios).rename_axis("questions")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("file", type=Path, nargs="?")
+    parser.add_argument("--parts", nargs="+", choices=["accuracy", "scale"], default=["accuracy", "scale"])
+    arguments = parser.parse_args()
+    if "accuracy" in arguments.parts and arguments.file is None:
+        parser.error("accuracy needs FILE")
+    warnings.simplefilter("ignore", InputWarning)
+    for part in arguments.parts:
+        show(accuracy(arguments.file) if part == "accuracy" else scale())
+
+
+if __name__ == "__main__":
+    main()
