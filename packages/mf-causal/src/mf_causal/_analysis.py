@@ -29,7 +29,7 @@ class Analysis:
         self.notes = [*left_out, *why_not]
         self.fit = Counterfactual(panel, settings, scale)
         self.inference = METHODS[self.method](self.fit) if self.method else None
-        self._backdated: dict[int, Analysis | None] = {}
+        self._backdated: dict[int, Analysis] = {}
 
     @cached_property
     def overall(self) -> Average:
@@ -47,11 +47,10 @@ class Analysis:
 
     def backdated(self, lead: int | None = None) -> Analysis | None:
         lead = lead or default_lead(self.panel)
-        if lead not in self._backdated:
-            panel = backdate(self.panel, lead)
-            method = self.method and panel and ("auto" if METHODS[self.method].refusal(panel) else self.method)
-            self._backdated[lead] = panel and Analysis(panel, self.fit.scale_name, method, self.fit.settings)
-        return self._backdated[lead]
+        if lead not in self._backdated and (panel := backdate(self.panel, lead)):
+            method = self.method and ("auto" if METHODS[self.method].refusal(panel) else self.method)
+            self._backdated[lead] = Analysis(panel, self.fit.scale_name, method, self.fit.settings)
+        return self._backdated.get(lead)
 
     def lags(self, elapsed: bool) -> dict[Any, Average]:
         """By the time since each spell of treatment began."""

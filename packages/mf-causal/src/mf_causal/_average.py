@@ -8,7 +8,6 @@ from mf_core.base import Floats, Indices
 
 from ._counterfactual import Counterfactual
 from ._inference import Contrast, Inference, Uncertainty
-from ._scales import Logs
 
 COLUMNS = ["att", "se", "low", "high", "p_value", "cells"]
 
@@ -81,7 +80,7 @@ def average(
     effects = (panel.outcomes if outcomes is None else outcomes)[cells] - predicted
     att, counterfactual = float(shares @ effects), float(shares @ predicted)
     deviations = effects - att
-    if in_logs := isinstance(fit.scale, Logs):
+    if in_logs := fit.scale_name == "log":
         growth = 1 + att / counterfactual
         deviations = (effects - (growth - 1) * predicted) / (growth if growth > 0 else 1)
     contrast = Contrast(rows, columns, shares * fit.slopes[cells], shares * deviations)

@@ -38,7 +38,7 @@ class Counterfactual:
             self.fitted += self.model_share * np.where(panel.treated, self._completed.values - self.fitted, 0)
         self._factors, self.donor_sizes = np.ones(1), dict[int, Floats]()
         if isinstance(self.scale, Logs):
-            self._factors, self.donor_sizes = retransformation(self.scale, self.weighting)
+            self._factors, self.donor_sizes = retransformation(self.weighting)
         self.values = self.restore(self.fitted)
         self.slopes = self.scale.slope(self.values)
 

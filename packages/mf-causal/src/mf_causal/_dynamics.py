@@ -16,6 +16,7 @@ from mf_core.base import Floats, Mask
 KERNELS = list(product((0.5, 0.8, 0.95, 0.999), (0, 0.1, 0.3, 1, 3, 10, 100), (0, 0.02, 0.2)))
 FACTORS = 5
 TOLL = 2  # a factor must gain this many times the likelihood that the strongest one in pure noise would
+POOLED_STEPS = 8  # a row's variance is shrunk to the median, as if by this many more periods
 MOST_UNITS = 1_000
 MOST_PERIODS = 64  # on which the kernel is chosen
 
@@ -28,7 +29,7 @@ class Dynamics:
 
 def fit_dynamics(residuals: Floats) -> Dynamics:
     """`residuals` has NaN in its gaps, and its rows in no meaningful order."""
-    residuals = residuals[:MOST_UNITS]
+    residuals = residuals[:MOST_UNITS] * calmness(residuals[:MOST_UNITS])[:, None] ** 0.5  # or one noisy unit would pass for a factor
     periods = residuals.shape[1]
     # The kernel is judged on the latest stretch in which most units are still seen.
     end = np.flatnonzero((counts := (~np.isnan(residuals)).sum(0)) >= counts.max() / 2)[-1] + 1
@@ -43,6 +44,17 @@ def fit_dynamics(residuals: Floats) -> Dynamics:
     factors = root @ directions[:rank].T * _trusted(strengths[:rank] ** 2 / noise, aspect) ** 0.5
     paths = np.pad(np.c_[factors, root].cumsum(0), ((1, 0), (0, 0)))
     return Dynamics(paths @ paths.T, paths[:, :rank])
+
+
+def calmness(paths: Floats) -> Floats:
+    """A weight for each row: near 2 for the calmest, 1 at the median, and falling with the variance of its steps."""
+    squares = np.diff(paths) ** 2
+    sums, counts = np.nansum(squares, 1), np.isfinite(squares).sum(1)
+    moving = sums > 1e-12
+    if not moving.any():
+        return np.ones(len(paths))
+    typical = np.median(sums[moving] / counts[moving])
+    return np.asarray(2 / (1 + (sums / typical + POOLED_STEPS) / (counts + POOLED_STEPS)))
 
 
 def bridged(values: Floats) -> Floats:

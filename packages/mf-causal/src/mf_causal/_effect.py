@@ -160,7 +160,7 @@ class Effect:
         `elapsed` counts time in the periods' own units, and not in columns.
         `uniform` widens the bands so that those of the effects all hold at once, and likewise those of the leads.
         """
-        rows = {}
+        rows: dict[Any, tuple[float, ...]] = {}
         for part in self._event_study(leads, elapsed):
             widths = Family([*part.values()]).half_widths(self.level) if uniform and part else [None] * len(part)
             rows |= {

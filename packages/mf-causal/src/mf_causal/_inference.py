@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.stats import t as student
 
 from mf_core.base import Floats, Indices
@@ -64,6 +65,6 @@ def root_mean_square(values: Floats) -> float:
     return float(np.hypot.reduce(values, initial=0) / len(values) ** 0.5)
 
 
-def effective_count(weights: Floats) -> float:
+def effective_count(weights: ArrayLike) -> float:
     """The number of equal weights that would give a mean of the same variance."""
     return float((np.abs(weights).sum() / np.hypot.reduce(weights, initial=0)) ** 2)

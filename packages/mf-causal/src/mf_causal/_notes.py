@@ -8,7 +8,7 @@ from mf_core.base import Floats, Mask, counted, describe_wild, listing, period_n
 
 from ._average import Average
 from ._panel import Panel
-from ._scales import Levels, Logs
+from ._scales import Proportional, Scale
 
 
 def omissions(panel: Panel) -> list[str]:
@@ -51,8 +51,8 @@ def cautions(panel: Panel) -> list[str]:
     return notes
 
 
-def scale_note(scale: Levels | Logs) -> list[str]:
-    if isinstance(scale, Logs) or not scale.proportional:
+def scale_note(scale: Scale) -> list[str]:
+    if not isinstance(scale, Proportional):
         return []
     return [
         "the untreated outcomes fit much better in logs than in levels, so each unit is fitted relative to its size; "

@@ -5,48 +5,51 @@ import numpy as np
 from mf_core.base import Floats
 
 from ._cohort import Cohort
-from ._scales import Logs
 from ._weighting import Weighting
 
-LEAST_STEPS = 8
+LEAST_STEPS = 8  # fewer say too little of one unit's noise
 
 
-def retransformation(scale: Logs, weighting: Weighting) -> tuple[Floats, dict[int, Floats]]:
+def retransformation(weighting: Weighting) -> tuple[Floats, dict[int, Floats]]:
     """Each cell's factor; and, by cohort, how much more than its weight each donor counts in the result.
 
-    A unit's own noise gives a first factor. The donors' totals then show what that still misses. With few
-    donors they show mostly noise, so they are believed only as far as the errors are large enough to need it.
+    A unit's own noise gives a first factor. The donors' totals then show what that still misses.
     """
     factors, sizes = np.ones(weighting.values.shape), {}
     for cohort in weighting.cohorts:
-        errors, cells = weighting.scale * cohort.errors, np.ix_(cohort.donors.units, cohort.targets)
-        ours, theirs = _noise_factors(scale, weighting, cohort)
-        known = cohort.donors.weights[:, None] * ~np.isnan(errors)
-        logs = weighting.panel.outcomes[cells]
-        actual = known * np.nan_to_num(scale.back(logs, cells) / scale.usual.max())
-        expected = known * np.nan_to_num(theirs * scale.back(logs - errors, cells) / scale.usual.max())
-        totals = np.where(known.any(0), expected.sum(0), 1)
-        ratios = np.where(known.any(0), actual.sum(0) / totals, 1)
-        shares = expected / totals
-        noise = (
-            (np.hypot.reduce(actual - ratios * expected, 0, initial=0) / totals) / (1 - (shares**2).sum(0) + 1e-9)
-        ) ** 2
-        need = ((known * np.nan_to_num(errors) ** 2).sum(0) / known.sum(0).clip(min=1e-12) / (2 + 2 * scale.shift)) ** 2
-        belief = need / (need + noise + 1e-18)
+        ours, theirs = _noise_factors(weighting, cohort)
+        corrections, sizes[id(cohort)] = _calibration(weighting, cohort, theirs)
         factors[np.ix_(cohort.units, cohort.seen)] = ours.mean(1, keepdims=True)
-        factors[np.ix_(cohort.units, cohort.targets)] = ours * (1 + belief * (ratios - 1))
-        relative = shares * known.sum(0) / cohort.donors.weights[:, None]
-        sizes[id(cohort)] = 1 + np.mean(belief * (relative - 1) * (known > 0), 1)
+        factors[np.ix_(cohort.units, cohort.targets)] = ours * corrections
     return factors, sizes
 
 
-def _noise_factors(scale: Logs, weighting: Weighting, cohort: Cohort) -> list[Floats]:
+def _noise_factors(weighting: Weighting, cohort: Cohort) -> list[Floats]:
     """For the cohort's units and for its donors. An outcome has all its noise, and a prediction only part of it."""
-    paths = weighting.scale * weighting.residuals[np.ix_(np.r_[cohort.units, cohort.donors.units], cohort.seen)]
-    squares = np.diff(paths) ** 2
-    sums, counts = np.nansum(squares, 1), np.isfinite(squares).sum(1)
-    # A short history says too little of one unit's noise.
-    own = counts / (counts + LEAST_STEPS) * (counts >= LEAST_STEPS)
-    noises = (own * sums / counts.clip(min=1) + (1 - own) * np.median(sums / counts.clip(min=1))) / 2
+    rows = np.r_[cohort.units, cohort.donors.units]
+    squares = np.diff(weighting.scale * weighting.residuals[np.ix_(rows, cohort.seen)]) ** 2
+    counts = np.isfinite(squares).sum(1)
+    noises = np.nansum(squares, 1) / counts.clip(min=1) / 2
+    noises = np.where(counts < LEAST_STEPS, np.median(noises), noises)
     lost = (1 - (cohort.time_weights**2).sum(1)).clip(min=0)
-    return np.split(np.exp(np.outer(noises, lost) / (2 + 2 * scale.shift)), [len(cohort.units)])
+    return np.split(np.exp(np.outer(noises, lost) / 2), [len(cohort.units)])
+
+
+def _calibration(weighting: Weighting, cohort: Cohort, factors: Floats) -> tuple[Floats, Floats]:
+    """The donors' total over that of their predictions, in each target period; and the donors' parts in it.
+
+    Few donors show mostly noise, so the ratio is believed only as far as the errors are large enough to need it.
+    """
+    errors = weighting.scale * cohort.errors
+    weights = cohort.donors.weights[:, None] * ~np.isnan(errors)
+    errors, mass = np.nan_to_num(errors), weights.sum(0).clip(min=1e-12)
+    logs = weighting.panel.outcomes[np.ix_(cohort.donors.units, cohort.targets)]
+    actual = weights * np.nan_to_num(np.exp(logs - np.nanmax(weighting.panel.untreated)))
+    expected = actual * np.exp(-errors) * factors
+    actual, shares = np.array([actual, expected]) / expected.sum(0).clip(min=1e-300)
+    ratios = actual.sum(0)
+    noise = ((actual - ratios * shares) ** 2).sum(0) / (1 - (shares**2).sum(0) + 1e-9) ** 2
+    need = ((weights * errors**2).sum(0) / mass / 2) ** 2
+    belief = need / (need + noise + 1e-18)
+    relative = shares * mass / cohort.donors.weights[:, None]
+    return 1 + belief * (ratios - 1), 1 + np.mean(belief * (relative - 1) * (weights > 0), 1)

@@ -18,8 +18,8 @@ from ._inference import root_mean_square
 from ._panel import Panel
 from ._weighting import content_order
 
-MOST_CELLS = 20_000
-LEAST_CONTROLS = 3
+MOST_CELLS = 20_000  # past this there is no low-rank term, which costs a decomposition at every step
+MOST_CONTROLS = 200  # to tune on
 PLACEBOS = 12
 STEPS = 60
 GRID = {
@@ -38,11 +38,11 @@ class Penalties:
 
 def trop(panel: Panel, penalties: Penalties | None = None) -> Floats:
     penalties = penalties or tune(panel)
-    predicted = np.full(panel.outcomes.shape, np.nan)
+    base, predicted = two_way_fit(panel.untreated, panel.weights), np.full(panel.outcomes.shape, np.nan)
     patterns, cohorts = np.unique(panel.treated[panel.treated_units], axis=0, return_inverse=True)
     for number, during in enumerate(patterns):
         units = panel.treated_units[cohorts == number]
-        predicted[units] = _fit(panel.untreated, panel.weights, units, np.flatnonzero(during), penalties)[units]
+        predicted[units] = _fit(panel.untreated, base, panel.weights, units, np.flatnonzero(during), penalties)[units]
     return predicted
 
 
@@ -50,18 +50,16 @@ def tune(
     panel: Panel, placebos: int = PLACEBOS, order: Sequence[str] = ("time", "unit", "time", "nuclear")
 ) -> Penalties:
     """One penalty at a time, on the effect's error when controls are given the median treated unit's treatment."""
-    if panel.outcomes.size > MOST_CELLS or len(panel.controls) < LEAST_CONTROLS:
-        raise InputError(
-            f"it takes up to {MOST_CELLS:,} cells and at least {LEAST_CONTROLS} never-treated units, "
-            f"and the panel has {len(panel.controls)} in {panel.outcomes.size:,} cells"
-        )
+    if not len(panel.controls):
+        raise InputError("it is tuned on never-treated units, and the panel has 0")
     patterns = panel.treated[panel.treated_units]
     during = np.flatnonzero(patterns[np.lexsort([*patterns.T, patterns.sum(1)])[len(patterns) // 2]])
     controls = panel.untreated[panel.controls]
-    controls = controls[content_order(controls - two_way_fit(controls))]
+    controls = controls[content_order(controls - two_way_fit(controls))[:MOST_CONTROLS]]
+    base = two_way_fit(controls)
     able = np.flatnonzero(~np.isnan(np.delete(controls, during, 1)).all(1))
     rng, size = np.random.default_rng(0), max(1, min(len(patterns), len(able) // 3))
-    trials = [rng.choice(able, size, replace=False) for _ in range(placebos * (len(able) > 0))]
+    trials = [rng.choice(able, size, replace=False) for _ in range(placebos * (len(able) > 1))]
 
     @cache
     def error(penalties: Penalties) -> float:
@@ -69,19 +67,22 @@ def tune(
         for units in trials:
             shown, cells = controls.copy(), np.ix_(units, during)
             shown[cells] = np.nan
-            fitted = _fit(shown, np.ones(len(shown)), units, during, penalties)
+            fitted = _fit(shown, base, np.ones(len(shown)), units, during, penalties)
             misses.append(np.nan_to_num((controls - fitted)[cells]).mean())
         return root_mean_square(np.array(misses or [0.0]))
 
     best = Penalties()
     for name in order:
-        best = min((replace(best, **{name: value}) for value in GRID[name]), key=error)
+        if name != "nuclear" or panel.outcomes.size <= MOST_CELLS:
+            best = min((replace(best, **{name: value}) for value in GRID[name]), key=error)
     return best
 
 
-def _fit(values: Floats, weights: Floats, units: Indices, during: Indices, penalties: Penalties) -> Floats:
-    """Accelerated proximal gradient on the low-rank term, with the two effects solved out at each step."""
-    base = two_way_fit(values, weights)
+def _fit(values: Floats, base: Floats, weights: Floats, units: Indices, during: Indices, penalties: Penalties) -> Floats:
+    """Accelerated proximal gradient on the low-rank term, with the two effects solved out at each step.
+
+    `base` is any sum of such effects that is near the values.
+    """
     observed = ~np.isnan(values)
     scale = root_mean_square((values - base)[observed]) or 1.0
     residuals = np.nan_to_num((values - base) / scale)

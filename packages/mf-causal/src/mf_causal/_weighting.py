@@ -8,13 +8,12 @@ from mf_core.base import Floats, Indices, Mask, drawn_rows, track, without_copie
 
 from ._additive import two_way_fit
 from ._cohort import Cohort, Donors
-from ._dynamics import fit_dynamics
+from ._dynamics import POOLED_STEPS, calmness, fit_dynamics
 from ._inference import root_mean_square
 from ._panel import Panel
 
 DONOR_CELLS = 20_000_000  # over all cohorts; past this, each takes a different share of the donors
 LEAST_DONORS = 200
-POOLED_STEPS = 8
 FEW_TREATED = 30
 
 
@@ -33,7 +32,7 @@ class Weighting:
         self.order = content_order(self.residuals)
         pool = self.order[without_copies(panel.untreated[self.order])]
         self._weights = _with_copies(panel, pool)
-        dynamics = fit_dynamics(self.residuals[pool])
+        self.dynamics = dynamics = fit_dynamics(self.residuals[pool])
         wanted = panel.treated & panel.identified
         members = _cohorts(observed, np.flatnonzero(wanted.any(1)))
         self.cohorts: list[Cohort] = []
@@ -75,10 +74,7 @@ class Weighting:
         panel = self.panel
         if panel.given_weights is not None or len(panel.treated_units) > FEW_TREATED or paths.shape[1] <= POOLED_STEPS:
             return np.ones(len(paths))
-        squares = np.diff(paths) ** 2
-        sums, counts = np.nansum(squares, 1), np.isfinite(squares).sum(1)
-        pooled = sums.sum() / max(1, counts.sum()) + 1e-12
-        return np.asarray(1 / (1 + (sums / pooled + POOLED_STEPS) / (counts + POOLED_STEPS)))
+        return calmness(paths)
 
 
 def content_order(residuals: Floats) -> Indices:
