@@ -23,7 +23,7 @@ from mf_core import InputWarning
 from mf_llmeval import load_scores, predict_scores, select_tasks
 
 FOLDS, REPEATS, SAMPLES = 5, 4, 20
-SHRINKAGES = 0.1, 0.3, 0.5, 0.7
+SHRINKAGES = 0.03, 0.1, 0.3, 0.5
 MODELS, QUESTIONS, ASKED, MORE_MODELS = 400, 14_000, 100, 10
 
 
@@ -68,7 +68,13 @@ def accuracy(path: Path) -> pd.DataFrame:
             rows.append((design, method, 100 * np.abs(guess - truth).mean()))
         rows.append((design, "our bias", 100 * (average["average"] - truth).mean()))
         rows.append((design, "inside our 90% interval", truth.between(average["low"], average["high"]).mean()))
-    return pd.DataFrame(rows).pivot_table(2, 1, 0, sort=False).rename_axis(index=None, columns=None)
+    return (
+        pd.DataFrame(rows)
+        .groupby([1, 0], sort=False)[2]
+        .mean()
+        .unstack(sort=False)
+        .rename_axis(index=None, columns=None)
+    )
 
 
 def cpu_seconds(job: Callable[[], Any]) -> float:

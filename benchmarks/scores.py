@@ -97,7 +97,7 @@ def folds(paths: list[Path], models: list[str]) -> pd.DataFrame:
 
 
 def frontier(paths: list[Path], models: list[str]) -> pd.DataFrame:
-    """The strongest tenth of the models show a third of their scores, at most 5. Errors are in the tasks' deviations."""
+    """The strongest tenth of the models show a third of their scores, at most 5. Errors are in tasks' deviations."""
     rows = {}
     for path in paths:
         context, strongest = hold_out_models(load_scores(path), "strongest")

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy.special import expit
 
 from mf_core import InputError, InputWarning
@@ -97,4 +98,5 @@ def test_the_backtest_scores_the_accuracy(answers):
     result = backtest(answers, [10, 100], folds=2)
     error = result.table.set_index(["method", "k"])["average_error"]
     assert error["variance", 100] < error["variance", 10] < error["random", 10] < 0.1
-    assert result.plot().axes[0].lines[0].get_ydata().tolist() == error["variance"].tolist()
+    assert result.table["r2_unselected"].between(0.05, 0.4).all()
+    assert result.plot(Figure().subplots()).axes[0].lines[0].get_ydata().tolist() == error["variance"].tolist()

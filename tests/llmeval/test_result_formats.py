@@ -51,7 +51,7 @@ def test_early_logs_repeat_each_question_for_each_filter(folder):
 
 def test_marks_that_are_not_right_or_wrong_are_refused(folder):
     root = folder({"m/samples_drop_2024-06-01T10-00-00.5.jsonl": json.dumps({"doc_id": 0, "f1": 0.4})})
-    with pytest.raises(InputError, match="'drop'.*not marked right or wrong by f1"):
+    with pytest.raises(InputError, match=r"'drop'.*not marked right or wrong by f1"):
         load_scores(root, questions=True)
 
 

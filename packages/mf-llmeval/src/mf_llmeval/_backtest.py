@@ -44,7 +44,7 @@ class Backtest:
     no method selected. `coverage` is the share of predicted scores inside their 90% intervals.
 
     `average_error`, `average_bias` and `average_coverage` are the mean absolute error, the mean error and the
-    coverage of a model's average over its known scores, in `unit`.
+    coverage of a model's average over its known scores, in `unit`. Right and wrong answers are not standardised.
     """
 
     table: pd.DataFrame

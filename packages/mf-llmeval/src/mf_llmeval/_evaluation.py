@@ -15,7 +15,7 @@ from mf_core.plugins import Case, Estimate, Settings
 from ._gaussian import Gaussian
 from ._greedy import GreedySelector
 from ._kinds import fit_predictor, selector_for
-from ._leaderboard import Leaderboard
+from ._leaderboard import Leaderboard, holds_answers
 from ._scales import standard_units
 
 FOLDS = 10
@@ -70,8 +70,9 @@ def task_means(question: Question, seed: int) -> Estimate:
 
 
 def standardised(context: Leaderboard, scores: Floats) -> Floats:
+    """Answers are only centred: in its own deviations, a question that nobody solves would outweigh the rest."""
     mean, deviation = standard_units(context.scores)
-    return ((scores - mean) / deviation).clip(-CLIP, CLIP)
+    return scores - mean if holds_answers(context.scores) else ((scores - mean) / deviation).clip(-CLIP, CLIP)
 
 
 def r2(case: Case, estimate: Estimate) -> float | None:
