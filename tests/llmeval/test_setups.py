@@ -100,6 +100,17 @@ def test_a_new_model_is_read_like_the_board_or_warned_of(folder, scores):
         )
 
 
+def test_a_partial_run_of_a_new_model_is_used_only_when_asked_and_then_warned_of(mf, folder, scores):
+    partial = run("m", 0.5, task="task0")
+    partial["config"]["limit"] = 50
+    root = folder({"board.csv": scores.rename_axis("model").to_csv(), "new.json": partial})
+    predict = "predict", root / "board.csv", root / "new.json", "--model", "draft"
+    assert "part of the task (limit 50)" in mf(*predict).stderr.splitlines()[-1]
+    done = mf(*predict, "--setup", "limit=any")
+    assert "limit=50, where the leaderboard has limit=none" in done.stderr
+    assert "m,task0,0.5,0.5,0.5,True" in done.stdout
+
+
 def test_a_long_tables_metrics_and_shots_are_not_mixed():
     rows = [("a", "acc", 5, 0.5), ("a", "f1", 5, 0.9), ("b", "acc", 5, 0.6), ("b", "acc", 0, 0.1), ("c", "acc", 0, 0.2)]
     frame = pd.DataFrame(rows, columns=["model", "metric", "n-shot", "value"]).assign(task="t")

@@ -20,7 +20,7 @@ from ._leaderboard import Leaderboard, holds_answers
 from ._merging import Wishes, merge_answers, merge_scores
 from ._metrics import Metrics
 from ._rows import from_rows
-from ._setups import check_setup
+from ._setups import ANY, check_setup
 from ._summaries import not_tasks
 from ._tables import find_layout, from_table, run_columns
 
@@ -98,7 +98,7 @@ def _from_frame(frame: pd.DataFrame, request: Request) -> Leaderboard:
         board, parts = merge_scores(report, request.wishes), report.parts
     elif run_columns(frame, layout := find_layout(frame, request.columns)):
         board = from_rows(frame, layout, request.wishes)
-    elif request.setup:
+    elif set(check_setup(request.setup).values()) - {ANY}:
         raise InputError("a set-up was asked for, but the table has no column of shots, chat, prompt or split")
     else:
         board = from_table(frame, layout)

@@ -59,6 +59,7 @@ def shared_setup(results: list[Result]) -> dict[str, str]:
 
 def difference(new: Setup, board: Setup) -> str | None:
     """How a new model's set-up departs from the leaderboard's, as far as both are known."""
+    board = {"limit": NO_LIMIT, **board}
     for name, value in new.items():
         if name in board and not set(value.split(EITHER)) <= set(board[name].split(EITHER)):
             return f"{name}={value}, where the leaderboard has {name}={board[name]}"

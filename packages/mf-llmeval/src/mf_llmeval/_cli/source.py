@@ -52,7 +52,8 @@ class BoardSource:
             request = Request(self.columns, self.metrics, self.setup, self.groups, self.questions)
         else:
             columns = {role: name for role, name in self.columns.items() if table is None or name in table}
-            request = Request(self.columns if path == self.path else columns, self.metrics, like=like)
+            free = {name: value for name, value in self.setup.items() if value == "any"}
+            request = Request(self.columns if path == self.path else columns, self.metrics, free, like=like)
         board = load_path(path, table, request)
         click.echo(f"{path}: {_describe(board)}.", err=True)
         for name, reason in board.skipped.items() if self.list_skipped else ():
