@@ -18,7 +18,7 @@ from mf_core.plugins import Settings
 from ._averages import Average, average_over
 from ._evaluation import FOLDS, model_folds, reveal, standardised
 from ._greedy import check_method
-from ._holding_out import HoldOut, hold_out_models
+from ._holding_out import MOST_HELD_OUT, HoldOut, hold_out_models
 from ._kinds import AnyForecast, fit_predictor, selector_for
 from ._leaderboard import Leaderboard, as_leaderboard, countable, holds_answers
 from ._warnings import warn_of_leaderboard
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-MOST_HELD_OUT = 60  # models scored in a fold
 SIZES = (1, 2, 3, 5, 7, 10, 15)
 QUESTION_SIZES = (5, 10, 20, 50, 100, 200)
 DRAWS = 200  # of a held-out model's average

@@ -15,6 +15,7 @@ from ._scales import WildScores, fit_scales, two_way_effects
 
 SHARE = 0.1
 FEWEST = 4  # unless that is over a quarter of the models
+MOST_HELD_OUT = 60
 
 HoldOut: TypeAlias = str | Collection[Any]
 
@@ -33,7 +34,7 @@ def _choose(board: Leaderboard, which: HoldOut) -> Mask:
     models = board.scores.index
     if isinstance(which, str) and which in ("strongest", "newest"):
         order = _ability(board) if which == "strongest" else _dates(board)
-        count = max(int(SHARE * len(models)), min(FEWEST, len(models) // 4), 1)
+        count = min(max(int(SHARE * len(models)), min(FEWEST, len(models) // 4), 1), MOST_HELD_OUT)
         return np.asarray(order.rank(ascending=False, method="min") <= count)
     names = list(which) if isinstance(which, Collection) and not isinstance(which, str) else [which]
     if unknown := [name for name in names if name not in models]:
