@@ -54,6 +54,7 @@ def lagged(learner: type, series: evaluation.Series, seed: int) -> Estimate:
 
     gaps = np.isnan(series.codes)
     masks = [np.roll(gaps, len(gaps) * shift // 7, 0) & ~gaps for shift in (1, 3, 5)]
+    masks = [mask & ((~gaps & ~mask).sum(0) >= 2) for mask in masks]  # a sparse column must keep some cells
     trials = [(mask, *inputs(np.where(mask, np.nan, series.codes))) for mask in masks]
     filled, asked = inputs(series.codes)
     filled = filled.copy()
