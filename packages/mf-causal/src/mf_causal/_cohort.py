@@ -55,6 +55,14 @@ class Cohort:
         """(donors, targets): each one's error when it is predicted as the cohort is, from the others. NaN in gaps."""
         return np.where(self._weights > 0, self._surprises @ self._carry.T, np.nan)
 
+    @property
+    def evenness(self) -> Floats:
+        """(targets,): near 1 where many donors count as their weights say, and near 0 where a few carry the fit."""
+        found = self._donor_weights(np.tile(self._ours.mean(0), (len(self.targets), 1)))
+        concentration = (found**2 / self.donors.weights[:, None]).sum(0) * self._weights.sum(0)
+        counts = (self._weights > 0).sum(0)
+        return np.asarray(counts / (counts + PRIOR_DONORS) / concentration.clip(min=1))
+
     def reliance(self, shares: Floats) -> Floats:
         """Each donor's weight in a sum of predictions, with `shares` (units, targets). They add up as the shares do."""
         return np.asarray(self._donor_weights(shares.T @ self._ours).sum(1))

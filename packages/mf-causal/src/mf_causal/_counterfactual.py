@@ -15,8 +15,10 @@ from ._retransformation import retransformation
 from ._scales import Logs, choose_scale
 from ._weighting import Weighting
 
-# The model's share, by the number of treated units. A bias that is slight in one cell does not average away.
-TREATED_UNITS, MODEL_SHARES = (100, 400), (0.5, 0.0)
+# The weighting estimator's share where its donors' weights are even. The model does better where they are not.
+WEIGHTING_SHARE = 0.6
+# Between these numbers of treated units the model fades out: a bias that is slight in one cell does not average away.
+FADE = (100, 400)
 
 
 class Counterfactual:
@@ -32,10 +34,11 @@ class Counterfactual:
         self.scaled = self.scale.forward(panel)
         self.adjustment = Adjustment(self.scaled)
         self.weighting = Weighting(self.scaled, self.adjustment.explained, self.adjustment.traits)
-        self.model_share = float(np.interp(len(panel.treated_units), TREATED_UNITS, MODEL_SHARES))
-        self.fitted = self.weighting.values.copy()
-        if self.model_share:
-            self.fitted += self.model_share * np.where(panel.treated, self._completed.values - self.fitted, 0)
+        presence = np.interp(len(panel.treated_units), FADE, (1, 0))
+        self.disagreement = np.zeros(panel.outcomes.shape)  # the model's prediction less the weighting estimator's
+        if presence:
+            self.disagreement = presence * np.where(panel.treated, self._completed.values - self.weighting.values, 0)
+        self.fitted = self.weighting.values + (1 - WEIGHTING_SHARE * self.weighting.evenness) * self.disagreement
         self._factors, self.donor_sizes = np.ones(1), dict[int, Floats]()
         if isinstance(self.scale, Logs):
             self._factors, self.donor_sizes = retransformation(self.weighting)

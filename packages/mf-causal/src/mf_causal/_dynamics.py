@@ -29,7 +29,9 @@ class Dynamics:
 
 def fit_dynamics(residuals: Floats) -> Dynamics:
     """`residuals` has NaN in its gaps, and its rows in no meaningful order."""
-    residuals = residuals[:MOST_UNITS] * calmness(residuals[:MOST_UNITS])[:, None] ** 0.5  # or one noisy unit would pass for a factor
+    residuals = (
+        residuals[:MOST_UNITS] * calmness(residuals[:MOST_UNITS])[:, None] ** 0.5
+    )  # or one noisy unit would pass for a factor
     periods = residuals.shape[1]
     # The kernel is judged on the latest stretch in which most units are still seen.
     end = np.flatnonzero((counts := (~np.isnan(residuals)).sum(0)) >= counts.max() / 2)[-1] + 1

@@ -13,14 +13,14 @@ def shared_error(fit: Counterfactual, contrast: Contrast) -> Floats:
     """The change in the effect that each group's untreated cells bring, and last, that which the model brings.
 
     The groups' come from the weighting estimator, in which leaving one out has a closed form. Nothing so cheap
-    holds for a network, so all that the model changes counts as error.
+    holds for a network, so all of its disagreement with that estimator counts as error.
     """
     panel, weighting = fit.panel, fit.weighting
     cells = contrast.rows, contrast.columns
     by_unit = fit.adjustment.influence(*cells, contrast.shares)
     for cohort, shares in weighting.split(*cells, contrast.shares):
         by_unit[cohort.donors.units] += weighting.scale * cohort.influence(shares) * fit.donor_sizes.get(id(cohort), 1)
-    return -np.r_[np.bincount(panel.groups, by_unit), contrast.shares @ (fit.fitted[cells] - weighting.values[cells])]
+    return -np.r_[np.bincount(panel.groups, by_unit), contrast.shares @ fit.disagreement[cells]]
 
 
 def control_weights(fit: Counterfactual, contrast: Contrast) -> pd.Series:

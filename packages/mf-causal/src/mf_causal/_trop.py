@@ -78,7 +78,9 @@ def tune(
     return best
 
 
-def _fit(values: Floats, base: Floats, weights: Floats, units: Indices, during: Indices, penalties: Penalties) -> Floats:
+def _fit(
+    values: Floats, base: Floats, weights: Floats, units: Indices, during: Indices, penalties: Penalties
+) -> Floats:
     """Accelerated proximal gradient on the low-rank term, with the two effects solved out at each step.
 
     `base` is any sum of such effects that is near the values.

@@ -32,18 +32,18 @@ class Weighting:
         self.order = content_order(self.residuals)
         pool = self.order[without_copies(panel.untreated[self.order])]
         self._weights = _with_copies(panel, pool)
-        self.dynamics = dynamics = fit_dynamics(self.residuals[pool])
+        dynamics = fit_dynamics(self.residuals[pool])
         wanted = panel.treated & panel.identified
         members = _cohorts(observed, np.flatnonzero(wanted.any(1)))
         self.cohorts: list[Cohort] = []
         self._cohort_of = np.zeros(len(rest), int)
-        standard = np.full(rest.shape, np.nan)
+        standard, self.evenness = np.full(rest.shape, np.nan), np.zeros(rest.shape)
         for number, units in enumerate(track(members, "cohorts", len(members))):
             targets = np.flatnonzero(wanted[units].any(0))
             most = max(LEAST_DONORS, DONOR_CELLS // len(members) // rest.shape[1])
             donors = self._donors(np.roll(pool, -number * most * (len(pool) > most)), units[0], targets, most)
             self.cohorts.append(cohort := Cohort(self.residuals, traits, dynamics, units, targets, donors))
-            self._cohort_of[units] = number
+            self._cohort_of[units], self.evenness[np.ix_(units, targets)] = number, cohort.evenness
             standard[np.ix_(units, cohort.seen)], standard[np.ix_(units, targets)] = cohort.fitted, cohort.predicted
         self.values: Floats = explained + base + self.scale * standard
 
