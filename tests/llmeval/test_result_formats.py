@@ -121,6 +121,11 @@ def test_old_mteb_files_without_a_main_score(folder, split):
     assert (board.scores.at["m", "T"], board.costs) == (0.4, {"T": 3})
 
 
+def test_an_old_mteb_task_with_a_main_score_of_its_own(folder):
+    old = {"mteb_dataset_name": "BSARDRetrieval", "test": {"ndcg_at_10": 0.1, "recall_at_100": 0.5}}
+    assert load_scores(folder({"m/BSARDRetrieval.json": old})).scores.iat[0, 0] == 0.5
+
+
 def test_msmarco_without_its_official_split_is_warned_of(folder):
     with pytest.warns(InputWarning, match="official split, 'dev'"):
         load_scores(folder({"m/MSMARCO.json": {"task_name": "MSMARCO", "scores": {"test": [{"main_score": 0.6}]}}}))

@@ -8,7 +8,18 @@ from typing import Any
 from .report import Report, Result, UnusableError, is_number
 
 # Old files often lack a main score, but each type of task has its own entries. The first that is found counts.
-OLD_MAIN_SCORES = "main_score", "ndcg_at_10", "v_measure", "cos_sim.spearman", "max.ap", "cos_sim.ap", "map"
+OLD_MAIN_SCORES = "ndcg_at_10", "v_measure", "cos_sim.spearman", "max.ap", "cos_sim.ap", "map"
+OLD_EXCEPTIONS = {  # the tasks of that time whose main score is not their type's
+    r"LEMB(Passkey|Needle)Retrieval|HunSum2AbstractiveRetrieval": "ndcg_at_1",
+    r"GermanGovServiceRetrieval": "ndcg_at_5",
+    r"NeuCLIR202[23]Retrieval": "ndcg_at_20",
+    r"MIRACLReranking": "ndcg_at_10",
+    r"CrossLingualSemanticDiscrimination.*": "recall_at_1",
+    r"BSARDRetrieval": "recall_at_100",
+    r"GermanQuAD-Retrieval": "mrr_at_5",
+    r".*InstructionRetrieval": "p-MRR",
+    r"LegalBenchPC|Ocnli|Cmnli": "max.accuracy",
+}
 AGGREGATES = {
     "CQADupstackRetrieval": r"CQADupstack\w+Retrieval",
     "CQADupstackRetrieval-Fa": r"CQADupstack\w+Retrieval-Fa",
@@ -39,9 +50,9 @@ def read(data: dict[str, Any], path: Path, root: Path) -> Report:
         task = data.get("mteb_dataset_name", path.stem)
         seconds = sum(row.get("evaluation_time", 0) for row in splits.values())
         scores = {
-            f"{split}/{subset}": _old_main_score(part)
+            f"{split}/{subset}": _old_main_score(task, part)
             for split, row in splits.items()
-            for subset, part in (row if _old_main_score(row) is None else {"default": row}).items()
+            for subset, part in (row if _old_main_score(task, row) is None else {"default": row}).items()
         }
     if not (entries := {key: float(score) for key, score in scores.items() if is_number(score)}):
         raise UnusableError("it has no main_score")
@@ -64,8 +75,9 @@ def parts_among(tasks: Collection[str]) -> dict[str, set[str]]:
     return {name: found for name, found in parts.items() if found}
 
 
-def _old_main_score(part: Any) -> float | None:
-    for name in OLD_MAIN_SCORES:
+def _old_main_score(task: str, part: Any) -> float | None:
+    own = [name for pattern, name in OLD_EXCEPTIONS.items() if re.fullmatch(pattern, task)]
+    for name in ("main_score", *(own or OLD_MAIN_SCORES)):
         value = part
         for step in name.split("."):
             value = value.get(step) if isinstance(value, dict) else None
