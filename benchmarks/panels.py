@@ -1,26 +1,30 @@
 """Treatment effects on real panels.
 
-    python benchmarks/panels.py DATA [accuracy] [coverage] [published] [speed] [answers]
+    python benchmarks/panels.py DATA [accuracy] [published] [speed] [answers]
 
-DATA/panels holds long CSV files with the columns unit and time, then the outcomes. `accuracy` and
-`coverage` need prop99.csv, cps.csv and kansas.csv; `answers` takes every file with a `treated` column.
+DATA/panels holds long CSV files with the columns unit and time, then the outcomes. `accuracy` needs
+prop99.csv, cps.csv and kansas.csv; `answers` takes every file with a `treated` column.
 """
 
 import argparse
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from measuring import timed
 from scipy.stats import gmean
-from speed import fill_by_chained_trees, synthetic
 
-from mf_causal import _designs, compare, estimate_att, from_long, placebo_study
-from mf_causal._panel import make_panel
+from mf_causal import _designs, compare, estimate_att, from_long
+from mf_causal._baselines import BASELINES
+from mf_causal._panel import Panel, make_panel
+from mf_causal._trop import Penalties, trop, tune
 from mf_core import InputError, InputWarning
 
 PUBLISHED = {"did": -27.3, "sc": -19.6, "sdid": -15.6}  # Arkhangelsky et al. (2021), Proposition 99
+MODELS = {"matrixformer": "compact", "drafts": "draft"}
+TUNINGS = 5  # the real designs go round five starts, and each has penalties of its own
 
 
 def read(folder: Path, name: str, outcome: str | None = None, treated: str = "treated") -> tuple[pd.DataFrame, ...]:
@@ -38,33 +42,55 @@ def studies(folder: Path) -> dict[str, tuple[pd.DataFrame, str, pd.Series | None
     return found | {"kansas": (read(folder, "kansas")[0], "kansas", None)}
 
 
-def accuracy(folder: Path, draws: int) -> None:
-    tables = {
-        name: placebo_study(panel, designs=[design], draws=draws, policy=policy).loc[design]
-        for name, (panel, design, policy) in studies(folder).items()
-    }
-    for metric, table in pd.concat(tables, names=["study"]).groupby("metric"):
-        table = table.droplevel("metric")
-        errors = table["error"].unstack(sort=False)
-        scores = table.apply(lambda row: f"{row.score:.2f} ± {row.high - row.score:.2f}", axis=1).unstack(sort=False)
-        print(
-            f"\nMean {metric}\n{errors.to_string(float_format='{:.4g}'.format)}\n\nMin-max score\n{scores.to_string()}"
-        )
-        ratios = (f"{method} {gmean(errors['matrixformer'] / errors[method]):.3f}" for method in errors.columns)
-        print("Ours over each method's, geometric mean:", ", ".join(ratios))
+def tuned_trop(panel: Panel) -> Penalties:
+    """A longer search than `compare` makes, with four times the placebos."""
+    return tune(panel, 48, ("time", "unit", "nuclear", "time", "unit"))
 
 
-def coverage(folder: Path, draws: int) -> None:
-    """Slow: it runs the full inference on every draw."""
-    rows = []
+def trials(folder: Path, draws: int) -> Iterator[dict[str, object]]:
     for name, (panel, design, policy) in studies(folder).items():
         chosen = None if policy is None else policy.to_numpy()
         source = _designs.make_source(make_panel(panel, np.zeros(panel.shape)), chosen, draws)
-        for case in getattr(_designs, design)(source, np.random.default_rng(0)):
-            result = estimate_att(np.where(case.given.treated, case.truth, case.given.outcomes), case.given.treated)
-            rows.append((name, result.ci[0] <= 0 <= result.ci[1], result.ci[1] - result.att, result.att**2))
-    table = pd.DataFrame(rows, columns=["study", "covered", "half width", "rmse"]).groupby("study", sort=False).mean()
-    print("\n95% intervals around a true effect of zero\n", table.assign(rmse=table["rmse"] ** 0.5).round(3), sep="")
+        penalties = {}
+        for draw, case in enumerate(getattr(_designs, design)(source, np.random.default_rng(0))):
+            given, treated = case.given.panel(), case.given.treated
+            if draw < TUNINGS:
+                penalties[draw] = tuned_trop(given)
+            truth = np.where(treated, case.truth, case.given.outcomes)
+            with warnings.catch_warnings(action="ignore", category=InputWarning):
+                results = {method: estimate_att(truth, treated, model=model) for method, model in MODELS.items()}
+            predicted = {method: result.counterfactual for method, result in results.items()}
+            for method, baseline in BASELINES.items():
+                predicted[method] = trop(given, penalties[draw % TUNINGS]) if baseline is trop else baseline(given)
+            for method, values in predicted.items():
+                errors = (truth - values)[treated]
+                low, high = results[method].ci if method in results else (np.nan, np.nan)
+                yield {
+                    "study": name,
+                    "draw": draw,
+                    "method": method,
+                    "effect": errors.mean() ** 2,
+                    "cells": np.mean(errors**2) ** 0.5,
+                    "covered": np.nan if np.isnan(low) else float(low <= 0 <= high),
+                    "half width": (high - low) / 2,
+                }
+
+
+def accuracy(folder: Path, draws: int) -> None:
+    table = pd.DataFrame(trials(folder, draws))
+    means = table.groupby(["study", "method"], sort=False).mean()
+    means["effect"] **= 0.5
+    for metric, title in (("effect", "RMSE of the effect"), ("cells", "Mean RMSE of the hidden cells")):
+        errors = means[metric].unstack()[list(table["method"].unique())]
+        ratios = (f"{method} {gmean(errors['matrixformer'] / errors[method]):.3f}" for method in errors.columns)
+        print(f"\n{title}\n{errors.to_string(float_format='{:.4g}'.format)}\nOurs over each:", ", ".join(ratios))
+    squares = table.pivot(index=["study", "draw"], columns="method", values="effect")
+    relative = squares / squares.groupby("study").transform("mean")
+    noise = relative[["sdid", "trop"]].rsub(relative["matrixformer"], axis=0).groupby("study").sem() / 2
+    print(f"\nRelative standard error of our RMSE over a peer's\n{noise.round(3)}")
+    means["half width"] /= means["effect"]
+    intervals = means[["covered", "half width"]].dropna().unstack().round(3)
+    print(f"\n95% intervals around a true effect of zero; half widths are over the RMSE\n{intervals.to_string()}")
 
 
 def published(folder: Path, draws: int) -> None:
@@ -77,14 +103,19 @@ def published(folder: Path, draws: int) -> None:
 def speed(folder: Path, draws: int) -> None:
     panel, treated = read(folder, "prop99")
     jobs = {
-        "forest imputer, 1024 × 10": lambda: fill_by_chained_trees(synthetic(1024, 10)[1]),
         "Proposition 99 with its interval": lambda: estimate_att(panel, treated).ci,
         "the same, drafts alone": lambda: estimate_att(panel, treated, model="draft").ci,
+        "the same, with every baseline's": lambda: compare(panel, treated),
     }
+    rng = np.random.default_rng(0)
+    for units, count in ((2_000, 1_000), (20_000, 10_000), (2_000, 10), (20_000, 10)):
+        outcomes = rng.normal(size=(units, 1)) + rng.normal(size=(units, 5))
+        mask = np.outer(np.arange(units) < count, np.arange(5) >= 3)
+        jobs[f"{units:,} × 5, {count:,} treated"] = lambda given=(outcomes, mask): estimate_att(*given).ci
     estimate_att(panel, treated, inference=None)  # loads the model
     print("\nSeconds")
     for name, job in jobs.items():
-        print(f"{name:<34}{timed(job, 3)[0]:6.2f}")
+        print(f"{name:<34}{timed(job, 3)[0]:7.3f}")
 
 
 def answers(folder: Path, draws: int) -> None:
@@ -100,15 +131,15 @@ def answers(folder: Path, draws: int) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (accuracy, coverage, published, speed, answers)}
+    parts = {part.__name__: part for part in (accuracy, published, speed, answers)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", help="all but coverage, by default")
-    parser.add_argument("--draws", type=int, default=20, help="in each design")
+    parser.add_argument("parts", nargs="*", help="all, by default")
+    parser.add_argument("--draws", type=int, default=200, help="in each design")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"no part {unknown.pop()!r}; choose from {', '.join(parts)}")
-    for name in arguments.parts or [name for name in parts if name != "coverage"]:
+    for name in arguments.parts or parts:
         parts[name](arguments.data / "panels", arguments.draws)
 
 
