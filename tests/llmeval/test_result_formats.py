@@ -152,7 +152,7 @@ def test_a_helm_column_over_the_runs_of_others_is_their_aggregate(folder):
 
 def test_opencompass(written):
     (path,) = (written / "opencompass").iterdir()
-    for source in (path, path.parent, pd.read_csv(path)):
+    for source in (path, path.parent, pd.read_csv(path).rename(columns={"mode": "Mode"}).iloc[:, ::-1]):
         scores = load_scores(source).scores
         assert scores.columns.tolist() == ["gsm8k", "lukaemon_mmlu_law", "lukaemon_mmlu_physics", "xsum"]
         np.testing.assert_equal(scores.loc[["a", "b"]].to_numpy(), [[12.5, 40, 30, 20], [np.nan, 50, 44, 25]])

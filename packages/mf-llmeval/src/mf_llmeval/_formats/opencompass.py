@@ -14,14 +14,15 @@ NOTHING = "-"
 
 
 def wrote(frame: pd.DataFrame) -> bool:
-    return frame.columns[: len(FIELDS)].tolist() == FIELDS
+    return set(FIELDS) <= {str(name).casefold() for name in frame}
 
 
 def read(frame: pd.DataFrame) -> Report:
+    frame = frame.rename(columns={name: str(name).casefold() for name in frame if str(name).casefold() in FIELDS})
     frame = frame.astype(object).mask(frame.isin([NOTHING])).dropna(subset=["dataset", "metric"])
     if frame.empty:
         return Report([])
-    cells = frame.set_index("dataset").iloc[:, len(FIELDS) - 1 :]
+    cells = frame.set_index("dataset").drop(columns=FIELDS[1:])
     entries: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
     for task, metric, row in zip(frame["dataset"], frame["metric"], as_matrix(cells), strict=True):
         for model, score in zip(cells, row, strict=True):
