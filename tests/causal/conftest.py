@@ -31,3 +31,16 @@ def long(make):
 def _close_figures():
     yield
     plt.close("all")
+
+
+@pytest.fixture(scope="session")
+def markets():
+    """Counts in 30 markets, the largest first, that all rise by a third in the last 8 of 40 days."""
+
+    def draw(chosen, typical=400, seed=0):
+        rng = np.random.default_rng(seed)
+        sizes, late = np.sort(typical * rng.lognormal(0, 1, 30))[::-1], np.arange(40) >= 32
+        sales = rng.poisson(sizes[:, None] * (1 + late / 3) * rng.lognormal(0, 0.02, (30, 40)))
+        return sales.astype(float), np.outer(np.isin(np.arange(30), chosen), late)
+
+    return draw

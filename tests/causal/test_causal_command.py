@@ -35,6 +35,33 @@ def test_att_prints_and_writes_what_python_returns(mf, long, files):
     assert (files / "effect.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_every_option_has_a_flag_in_either_form(mf, long, files):
+    number = long["state"].str[1:].astype(int)
+    long = long.assign(sales=long["sales"] + 50, people=number + 1, region=(number + 1) // 2, area=number % 3)
+    long["law"] *= long["year"] == 2008
+    long.to_csv("long.csv", index=False)
+    panel, treated, covariates = from_long(long, "state", "year", "sales", "law", covariates=["area"])
+    traits = long.groupby("state")[["people", "region", "area"]].first()
+    panel.join(traits).to_csv("wide.csv")
+    options = {"covariates": covariates, "cluster": traits["region"], "weights": traits["people"], "scale": "log"}
+    expected = estimate_att(panel, treated, cooldown=1, model="draft", **options)
+    flags = ["--cluster", "region", "--weights", "people", "--covariate", "area", "--scale", "log", "--model", "draft"]
+    tables = ["--by", "cohort", "--leads", "all", "--elapsed", "--uniform", "--controls", "--leave-one-out"]
+    run = mf("att", "long.csv", *ROLES, "--treated", "law", "--cooldown", "1", *flags, *tables, "--json", "effect.json")
+    assert run.stdout.startswith(expected.summary())
+    assert all(word in run.stdout for word in ("cohort", "event_time", "weight", "change"))
+    report = json.loads((files / "effect.json").read_text())
+    assert [*report["lift_ci"], *report["total_ci"]] == pytest.approx([*expected.lift_ci, *expected.total_ci])
+    assert report["pretrend_p_value"] == expected.pretrend_p_value("all")
+    assert [row["event_time"] for row in report["by_event_time"]] == [*range(-6, 1)]
+    np.testing.assert_allclose(report["event_covariance"], expected.event_covariance("all"), rtol=1e-4)
+    assert len(report["leave_one_out"]) == len(report["control_weights"]) + 1 == 7
+    long_run, wide_run = (
+        mf("att", *form, "--start", "s0=2008", *flags) for form in (["long.csv", *ROLES], ["wide.csv"])
+    )
+    assert long_run.stdout == wide_run.stdout != ""
+
+
 def test_a_start_stands_for_a_treated_column_in_either_form(mf, files):
     forms = [["long.csv", *ROLES, "--treated", "law"], ["long.csv", *ROLES, "--start", "s0=2008"]]
     forms.append(["wide.csv", "--start", "s0=2008"])
@@ -50,6 +77,9 @@ def test_a_start_stands_for_a_treated_column_in_either_form(mf, files):
         ([*ROLES, "--treated", "lwa"], "no column 'lwa'"),
         ([*ROLES, "--start", "s0=1900"], "no period '1900'"),
         ([*ROLES, "--treated", "law", "--inference", "jackknife"], "5 treated units"),
+        ([*ROLES, "--treated", "law", "--cluster", "law"], "'s0' is in several clusters"),
+        ([*ROLES, "--treated", "law", "--weights", "size"], "no column 'size'"),
+        ([*ROLES, "--treated", "law", "--leads", "many"], "'many'"),
         ([*ROLES, "--treated", "law", "--plot", "a.txt"], "cannot draw"),
         ([*ROLES, "--treated", "law", "-o", "long.csv"], "input file"),
     ],

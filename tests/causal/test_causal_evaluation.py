@@ -9,6 +9,7 @@ from mf_causal import _designs, _plugin, compare, placebo_study
 from mf_causal._baselines import did, synthetic_control, synthetic_did
 from mf_causal._metrics import min_max_scores
 from mf_causal._panel import make_panel
+from mf_causal._trop import Penalties, trop
 from mf_core import InputError, InputWarning
 from mf_core.testing import check_plugin
 
@@ -43,6 +44,20 @@ def test_synthetic_did_solves_the_published_programme(make):
     periods = weights(before, after, 0)
     expected = y[:2, 7:].mean() - y[:2, :7].mean(0) @ periods - units @ (after - before @ periods)
     assert (y - synthetic_did(make_panel(y, treated)))[treated].mean() == pytest.approx(expected, abs=1e-4)
+
+
+def test_trop_is_weighted_least_squares_until_its_low_rank_term_takes_up_a_factor(make):
+    y, treated = make(starts=(7, 7), noise=0.01)
+    panel = make_panel(y, treated)
+    np.testing.assert_allclose(trop(panel, Penalties())[treated], did(panel)[treated])
+    # With weights on time alone, it is a difference of four weighted means.
+    gaps, weights = y[:2].mean(0) - y[2:].mean(0), np.exp(-0.5 * np.abs(np.arange(7) - 8))
+    expected = gaps[7:].mean() - np.average(gaps[:7], weights=weights)
+    assert (y - trop(panel, Penalties(time=0.5)))[treated].mean() == pytest.approx(expected)
+    errors = [
+        np.abs(y - each)[treated].mean() for each in (trop(panel, Penalties(nuclear=0.03)), trop(panel), did(panel))
+    ]
+    assert max(errors[:2]) < 0.25 * errors[2]
 
 
 def test_with_one_period_before_treatment_synthetic_did_is_did(make):

@@ -163,7 +163,7 @@ def test_a_vast_unit_a_common_peak_and_a_vast_effect_are_data(data):
     _, treated = data.panel()
     outcomes = np.exp(rng.normal(0, 1, (30, 1)) + rng.normal(0, 0.05, treated.shape) + (np.arange(20) == 9))
     outcomes[20] *= 1000
-    assert estimate_att(outcomes + 1e6 * treated, treated, model="draft", inference=None).notes == ()
+    assert estimate_att(outcomes + 1e6 * treated, treated, scale="log", model="draft", inference=None).notes == ()
 
 
 @pytest.mark.parametrize(("value", "count"), [(-999, 1), (55, 1), (99, 40)])

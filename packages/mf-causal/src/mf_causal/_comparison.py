@@ -16,6 +16,7 @@ from ._average import COLUMNS
 from ._baselines import BASELINES
 from ._covariates import Adjustment
 from ._inference import Uncertainty, effective_count, root_mean_square
+from ._jackknife import Jackknife
 from ._panel import Panel
 from ._trop import trop, tune
 from ._volatility import Volatility, group_means
@@ -55,7 +56,7 @@ def comparison(analysis: Analysis, level: float) -> pd.DataFrame:
         if analysis.method and name != "did" and len(pooled.units) > MOST_UNITS:
             warn(f"{name} has no standard error: it would take too long with over {MOST_UNITS} units or clusters")
         elif analysis.method:
-            uncertainty = (_placebos if analysis.method == "placebo" else _jackknife)(method, pooled)
+            uncertainty = (_placebos if Jackknife.refusal(panel) else _jackknife)(method, pooled)
         if uncertainty and ours.in_logs:
             uncertainty = replace(uncertainty, pieces=uncertainty.pieces * ours.contrast.shares.sum())
         rows[name] = replace(ours, att=att, counterfactual=counterfactual, uncertainty=uncertainty).row(level)[:5]

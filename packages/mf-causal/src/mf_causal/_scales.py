@@ -20,16 +20,15 @@ LEAST_RATIO = 1e-3
 
 @dataclass(frozen=True)
 class Ratios:
-    """Each outcome over its cell's size, which is 1 on plain levels."""
+    """Each outcome over its unit's size, which is 1 on plain levels."""
 
-    sizes: Floats  # (units, 1) or (units, periods)
-    least: float = -np.inf
+    sizes: Floats  # (units, 1)
 
     def forward(self, panel: Panel) -> Panel:
         return replace(panel, outcomes=panel.outcomes / self.sizes)
 
     def back(self, fitted: Floats) -> Floats:
-        return fitted.clip(min=self.least) * self.sizes
+        return fitted * self.sizes
 
     def slope(self, outcomes: Floats) -> Floats:
         """Of `back`, where it gives these outcomes."""
@@ -58,17 +57,32 @@ class Logs:
         return outcomes
 
 
-Scale = Ratios | Logs
+@dataclass(frozen=True)
+class Tangents:
+    """For outcomes with zeros: the logarithm's tangent at each cell's usual size, as in Poisson regression."""
+
+    usual: Floats
+
+    def forward(self, panel: Panel) -> Panel:
+        return replace(panel, outcomes=np.log(self.usual) + panel.outcomes / self.usual - 1)
+
+    def back(self, fitted: Floats) -> Floats:
+        return np.asarray(self.usual * (fitted - np.log(self.usual) + 1).clip(min=LEAST_RATIO))
+
+    def slope(self, outcomes: Floats) -> Floats:
+        return self.usual
+
+
+Scale = Ratios | Logs | Tangents
 
 
 def choose_scale(panel: Panel, name: str) -> Scale:
-    """With zeros, the logarithm gives way to its tangent at each cell's usual size, as in Poisson regression."""
     if name not in ("level", "log"):
         raise InputError(f"scale must be 'level' or 'log', got {name!r}")
     known = panel.untreated[~np.isnan(panel.untreated)]
     if name == "log":
         _check_sign(panel)
-        return Logs() if known.min() > 0 else Ratios(_usual_sizes(panel), LEAST_RATIO)
+        return Logs() if known.min() > 0 else Tangents(_usual_sizes(panel))
     if known.min() >= 0 and np.mean(known == 0) <= MOST_ZEROS:
         usual = _usual_sizes(panel)
         if _lead_of_logs(panel, usual) > MUCH_BETTER:
