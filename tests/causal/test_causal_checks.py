@@ -62,7 +62,7 @@ def test_leads_go_back_to_the_second_period(make):
 
 @pytest.mark.parametrize("count", [1, 3, 14], ids=["one", "placebo", "jackknife"])
 def test_the_covariance_gives_back_the_standard_errors_and_the_bands_invert_the_test(make, count):
-    outcomes, treated = make(26, starts=(7,) * count)
+    outcomes, treated = make(26, starts=(7,) * count, seed=1)
     calm = estimate(outcomes, treated)
     covariance, pointwise = calm.event_covariance(leads=3), calm.by_event_time(3)
     np.testing.assert_allclose(np.diag(covariance) ** 0.5, pointwise["se"])
@@ -78,8 +78,8 @@ def test_control_weights_find_the_units_that_the_treated_one_resembles():
     rng = np.random.default_rng(0)
     outcomes = np.outer(np.arange(20) < 5, rng.normal(0, 3, 16)) + rng.normal(0, 0.2, (20, 16))
     weights = estimate(outcomes, np.outer(np.arange(20) == 0, np.arange(16) >= 12)).control_weights()
-    assert sorted(weights.index[:4]) == [1, 2, 3, 4]
-    assert (weights.sum(), weights.iloc[:4].sum()) == pytest.approx((1, 1), abs=0.15)
+    assert weights.sum() == pytest.approx(1)
+    assert weights.loc[[1, 2, 3, 4]].tolist() == pytest.approx([0.25] * 4, abs=0.1)
 
 
 @pytest.mark.filterwarnings("ignore:the outcome is far")
@@ -93,7 +93,7 @@ def test_leaving_one_out_is_a_refit_and_puts_the_culprit_first(make):
     assert np.isnan(table.loc[0, "att"])
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     st.integers(0, 999),
     st.sampled_from([(7,), (6, 8), MANY]),

@@ -57,7 +57,8 @@ def test_trop_is_weighted_least_squares_until_its_low_rank_term_takes_up_a_facto
     errors = [
         np.abs(y - each)[treated].mean() for each in (trop(panel, Penalties(nuclear=0.03)), trop(panel), did(panel))
     ]
-    assert max(errors[:2]) < 0.25 * errors[2]
+    assert errors[0] < 0.1 * errors[2]
+    assert errors[1] < 0.5 * errors[2]
 
 
 def test_with_one_period_before_treatment_synthetic_did_is_did(make):

@@ -12,7 +12,7 @@ from ._covariates import trait_names
 from ._inference import root_mean_square
 from ._panel import Panel
 
-MUCH_BETTER = 2.0  # the error of a fit on levels, over that of one in logs
+MUCH_BETTER = 1.4  # the error of a fit on levels, over that of one in logs
 MOST_ZEROS = 0.2  # past this share of the cells, the two fits cannot be compared
 ROUNDS = 50
 LEAST_RATIO = 1e-3
@@ -116,11 +116,14 @@ def _usual_sizes(panel: Panel) -> Floats:
 
 
 def _lead_of_logs(panel: Panel, usual: Floats) -> float:
-    """The ratio of the two-way fits' errors. The geometric mean gives that of the logs the outcome's units (Box–Cox).
+    """The error of two-way effects in levels, over the smaller of two that a multiplicative fit makes.
 
-    A zero counts as a tenth of its usual size.
+    One is in the outcome's units. The other is in logs, which the geometric mean puts in those units (Box–Cox);
+    there a zero counts as a tenth of its usual size.
     """
     observed = ~np.isnan(panel.untreated)
     logs = np.log(np.where(panel.untreated == 0, usual / 10, panel.untreated))
-    in_levels, in_logs = (root_mean_square((each - two_way_fit(each))[observed]) for each in (panel.untreated, logs))
-    return in_levels / float(np.exp(logs[observed].mean())) / (in_logs + 1e-9)
+    residuals = panel.untreated - two_way_fit(panel.untreated), panel.untreated - usual, logs - two_way_fit(logs)
+    additive, multiplicative, in_logs = (root_mean_square(each[observed]) for each in residuals)
+    typical = float(np.exp(logs[observed].mean()))
+    return additive / (min(multiplicative, in_logs * typical) + 1e-9 * typical)

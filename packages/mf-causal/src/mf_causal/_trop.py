@@ -22,6 +22,7 @@ MOST_CELLS = 20_000  # past this there is no low-rank term, which costs a decomp
 MOST_CONTROLS = 200  # to tune on
 PLACEBOS = 12
 STEPS = 60
+SETTLED = 1e-3  # a step, over the RMS residual of two-way effects
 GRID = {
     "time": (0, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6),
     "unit": (0, 0.25, 0.5, 1, 2, 4),
@@ -107,6 +108,8 @@ def _fit(
             left = residuals - ahead
             vectors, strengths, directions = np.linalg.svd(ahead + cells * (left - effects(left)), full_matrices=False)
             previous, low_rank = low_rank, vectors * (strengths - threshold).clip(min=0) @ directions
+            if np.abs(low_rank - previous).max() < SETTLED:
+                break
             ahead = low_rank + step / (step + 3) * (low_rank - previous)
     return np.asarray(base + scale * (low_rank + effects(residuals - low_rank)))
 
