@@ -18,7 +18,8 @@ def _as_a_script(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "script", ["blend", "pooling", "ranking", "ratings", "series", "speed", "tables", "validation"]
+    "script",
+    ["blend", "experiments", "panels", "pooling", "ranking", "ratings", "series", "speed", "tables", "validation"],
 )
 def test_a_script_loads_and_shows_its_usage(script, monkeypatch, capsys):
     monkeypatch.setattr("sys.argv", [script, "--help"])

@@ -19,7 +19,7 @@ from ._panel import Panel
 from ._weighting import content_order
 
 MOST_CELLS = 20_000  # past this there is no low-rank term, which costs a decomposition at every step
-MOST_CONTROLS = 200  # to tune on
+MOST_CONTROLS, MOST_PERIODS = 200, 100  # to tune on; the periods are on each side of the start
 PLACEBOS = 12
 STEPS = 60
 SETTLED = 1e-3  # a step, over the RMS residual of two-way effects
@@ -55,7 +55,9 @@ def tune(
         raise InputError("it is tuned on never-treated units, and the panel has 0")
     patterns = panel.treated[panel.treated_units]
     during = np.flatnonzero(patterns[np.lexsort([*patterns.T, patterns.sum(1)])[len(patterns) // 2]])
-    controls = panel.untreated[panel.controls]
+    first = max(0, during[0] - MOST_PERIODS)
+    controls = panel.untreated[panel.controls, first : during[0] + MOST_PERIODS]
+    during = during[during < during[0] + MOST_PERIODS] - first
     controls = controls[content_order(controls - two_way_fit(controls))[:MOST_CONTROLS]]
     base = two_way_fit(controls)
     able = np.flatnonzero(~np.isnan(np.delete(controls, during, 1)).all(1))
