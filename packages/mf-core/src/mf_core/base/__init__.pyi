@@ -12,7 +12,7 @@ from .bars import Bars as Bars, student_bars as student_bars, student_log_densit
 from .checks import check_count as check_count, check_level as check_level, check_seed as check_seed
 from .distributions import Chances as Chances, Distribution as Distribution, Piece as Piece, Piecewise as Piecewise
 from .errors import about as about, warn as warn
-from .expert import Copula as Copula, Expert as Expert, Fitted as Fitted, Run as Run, Spec as Spec, Task as Task
+from .expert import Copula as Copula, Expert as Expert, Fitted as Fitted, Run as Run, Spec as Spec
 from .grid import Grid as Grid, Triples as Triples
 from .isolation import isolated as isolated
 from .linalg import chunks as chunks, spans as spans

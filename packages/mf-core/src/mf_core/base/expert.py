@@ -1,9 +1,8 @@
 """What the engine asks of an expert. An expert subclasses `Expert`, and needs to write only `fit`."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -29,22 +28,6 @@ class Run:
     seed: int
     solved: Solutions = field(default_factory=Solutions)  # optional to use; it is what a saved fit holds
     spare: Grid | None = None  # further rows, which a fit may stop and calibrate on but not learn from
-
-
-@dataclass(frozen=True)
-class Task:
-    """A dense grid whose gaps are to be filled by a fit on its rows at `context`."""
-
-    grid: Grid
-    context: Indices
-
-    @cached_property
-    def fitted(self) -> Grid:
-        return self.grid.rows(self.context)
-
-    @cached_property
-    def queries(self) -> Indices:
-        return np.delete(np.arange(self.grid.shape[0]), self.context)
 
 
 class Fitted(Protocol):
@@ -104,19 +87,6 @@ class Expert(Protocol):
     def parameters(self) -> Mapping[str, Tensor]:
         """Its pre-trained weights, whose checksum a saved fit records."""
         return {}
-
-    def fill_many(self, tasks: Sequence[Task], run: Run) -> list[Floats]:
-        """Each task's values with the means in the gaps. Resampling asks for many similar ones."""
-        filled = []
-        for task in tasks:
-            fitted = self.fit(task.fitted, Run(run.device, run.seed))
-            values = task.grid.values.copy()
-            for rows, part in ((None, task.context), (task.grid.rows(task.queries), task.queries)):
-                row, column = np.isnan(values[part]).nonzero()
-                if len(row):
-                    values[part[row], column] = fitted.predict(rows, (row, column)).mean().numpy()
-            filled.append(values)
-        return filled
 
 
 @dataclass(frozen=True)

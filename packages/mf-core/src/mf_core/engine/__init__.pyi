@@ -12,6 +12,5 @@ from .models import (
     prepare as prepare,
     resolve_device as resolve_device,
 )
-from .resampling import complete_many as complete_many
 from .series import SeriesCompleter as SeriesCompleter
 from .trial import cells_to_hide as cells_to_hide

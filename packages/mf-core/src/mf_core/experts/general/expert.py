@@ -1,7 +1,6 @@
 """The general expert on a whole grid: scaled, cut into windows, and each window read against a context of rows."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,19 +9,17 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ...base.arrays import Floats, Where
+from ...base.arrays import Where
 from ...base.bars import Bars
 from ...base.distributions import Distribution, Piecewise
-from ...base.expert import Copula, Expert, Fitted, Run, Spec, Task
+from ...base.expert import Copula, Expert, Fitted, Run, Spec
 from ...base.grid import Grid
-from ...base.linalg import CHUNK_CELLS
 from ...base.progress import track
 from ...base.scaling import fit_scaling
-from ...base.solutions import Solutions
 from ...gaussian.copula import correlate_gaps
 from ...network.axial import Network, placed
 from .bridge import Bridge, bridged
-from .cutting import WINDOW_COLUMNS, choose_context, column_windows
+from .cutting import choose_context, column_windows
 from .features import VERSION
 from .window import Window
 
@@ -44,35 +41,6 @@ class GeneralExpert(Expert):
 
     def fit(self, grid: Grid, run: Run) -> "FittedGeneral":
         return FittedGeneral(grid, self.network and placed(self.network, run.device), run)
-
-    def fill_many(self, tasks: Sequence[Task], run: Run) -> list[Floats]:
-        """Tasks of one shape, each of which fits in one window, go through the drafts and the network together."""
-        filled, alike = {}, defaultdict(list)
-        for number, task in enumerate(tasks):
-            scaling = fit_scaling(task.fitted)
-            context = task.context[choose_context(scaling.forward(task.fitted.values), run.seed)]
-            small = task.grid.shape[1] <= WINDOW_COLUMNS and task.grid.values.size <= CHUNK_CELLS
-            if small and len(context) == len(task.context):
-                alike[task.fitted.shape, task.grid.periods].append((number, scaling, np.r_[context, task.queries]))
-            else:
-                (filled[number],) = Expert.fill_many(self, [task], run)
-        network = self.network and placed(self.network, run.device)
-        for ((context_rows, _), periods), members in alike.items():
-            standard = [scaling.forward(tasks[number].grid.values[order]) for number, scaling, order in members]
-            longest = max(map(len, standard))
-            batch = np.stack([np.pad(rows, ((0, longest - len(rows)), (0, 0))) for rows in standard])
-            groups = np.stack([scaling.groups for _, scaling, _ in members])
-            window = Window(batch[:, :context_rows], groups, periods, network, Solutions())
-            places = np.where(np.arange(longest) < context_rows, np.arange(longest), -1)
-            for rows, bars in window.predict(batch, np.isnan(batch), places):
-                part = batch[:, rows]
-                part[np.isnan(part)] = bars.mean().cpu().numpy()
-                batch[:, rows] = part
-            for (number, scaling, order), means in zip(members, batch, strict=True):
-                values = tasks[number].grid.values
-                offset, scale = scaling.affine(values)
-                filled[number] = np.where(np.isnan(values), offset + scale * means[np.argsort(order)], values)
-        return [filled[number] for number in range(len(tasks))]
 
 
 class FittedGeneral(Fitted):
