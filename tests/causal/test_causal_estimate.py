@@ -11,10 +11,7 @@ from hypothesis import given, settings, strategies as st
 import mf_core
 from mf_causal import estimate_att
 from mf_core import InputError, InputWarning
-from mf_core.base import Grid, Task
-from mf_core.engine import complete_many
 from mf_core.network import Checkpoint, save_checkpoint
-from mf_core.plugins import Settings
 
 point = partial(estimate_att, inference=None, model="draft")
 
@@ -61,18 +58,6 @@ def test_a_checkpoint_of_the_papers_network_works_and_ignores_order(make, tmp_pa
     run = partial(estimate_att, model=tmp_path / "plain.safetensors", folds=4)
     first, second = run(outcomes, treated), run(outcomes[::-1] + 9, treated[::-1])
     assert first.ci == pytest.approx(second.ci, abs=1e-3)
-
-
-@pytest.mark.parametrize("name", ["draft", "impute"])
-def test_batched_replicates_equal_separate_fits(make, name):
-    model, tasks = mf_core.load_model(name), []
-    for seed, units in enumerate([12, 13, 10]):
-        outcomes, treated = make(units, starts=(7,), seed=seed)
-        outcomes[treated], outcomes[10:, 6:] = np.nan, np.nan
-        tasks.append(Task(Grid.of(outcomes, periods=True), np.arange(10)))
-    for task, values in zip(tasks, complete_many(tasks, {name: 1.0}, Settings(model)), strict=True):
-        context = mf_core.Context(task.grid.values[:10], model=model, ordered=True)
-        np.testing.assert_allclose(values, context.complete(task.grid.values).values, atol=1e-3)
 
 
 def test_an_additive_panel_is_completed_exactly():

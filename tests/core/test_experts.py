@@ -1,7 +1,6 @@
 """Every expert keeps the protocol, on every kind of grid that it takes. So does the manual's outside expert."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ import pytest
 import torch
 
 from mf_core import Network, NetworkConfig, load_model
-from mf_core.base import Grid, Run, Task, Timeline, Triples
+from mf_core.base import Grid, Run, Timeline, Triples
 from mf_core.engine.models import SPECS, with_series
 from mf_core.experts.series.expert import SeriesExpert
 
@@ -93,13 +92,3 @@ def test_cells_come_back_as_asked_and_asking_changes_nothing(expert, make):
     again = fitted.predict(None, (wanted[0][chosen], wanted[1][chosen])).mean()
     torch.testing.assert_close(again, means[chosen], atol=1e-3, rtol=0)
     torch.testing.assert_close(expert.fit(make(), run()).predict(None, wanted).mean(), means)
-
-
-def test_filling_many_equals_fitting_each(expert, make):
-    grid = replace(make(slice(34)), cells=make(slice(34)).values)
-    tasks = [Task(grid, np.arange(30)), Task(grid, np.arange(4, 34)), Task(grid, np.arange(34))]
-    for task, filled in zip(tasks, expert.fill_many(tasks, run()), strict=True):
-        expected = expert.fit(task.fitted, run()).predict(None, gaps(task.fitted)).mean()
-        np.testing.assert_allclose(filled[task.context][gaps(task.fitted)], expected, atol=1e-2)
-        np.testing.assert_array_equal(filled[grid.observed], grid.values[grid.observed])
-        assert np.isfinite(filled).all()

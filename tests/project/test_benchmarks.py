@@ -19,7 +19,7 @@ def _as_a_script(monkeypatch):
 
 @pytest.mark.parametrize(
     "script",
-    ["blend", "experiments", "panels", "pooling", "ranking", "ratings", "series", "speed", "tables", "validation"],
+    sorted(path.stem for path in BENCHMARKS.glob("*.py") if "__main__" in path.read_text(encoding="utf-8")),
 )
 def test_a_script_loads_and_shows_its_usage(script, monkeypatch, capsys):
     monkeypatch.setattr("sys.argv", [script, "--help"])

@@ -80,7 +80,8 @@ class Weighting:
 def content_order(residuals: Floats) -> Indices:
     """The units that are ever seen untreated: pseudo-random, whatever their order, their names and the seed."""
     seen = np.flatnonzero(~np.isnan(residuals).all(1))
-    return seen[drawn_rows(np.abs(residuals[seen]), 0)]
+    sizes = np.abs(residuals[seen])
+    return seen[drawn_rows(sizes / (np.nanmax(sizes) or 1), 0)]
 
 
 def _with_copies(panel: Panel, kept: Indices) -> Floats:
