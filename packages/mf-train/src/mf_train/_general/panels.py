@@ -37,8 +37,8 @@ def tied_panel(rng: Generator, units: int, periods: int) -> tuple[Floats, Mask]:
     outcomes, hidden = panel(rng, units, periods)
     drive = rng.uniform(0.3, 1.5) * rng.standard_normal((units, 1)) + log_uniform(rng, 0.2, 1.5) * _movements(outcomes)
     if rng.random() < 0.5:
-        return (1.5 * drive + rng.logistic(size=drive.shape) > rng.uniform(-1, 2.5)) * 1.0, hidden
-    return rng.poisson(log_uniform(rng, 0.3, 10) * np.exp(0.5 * drive)) * 1.0, hidden
+        return (1.5 * drive + rng.logistic(size=drive.shape) > rng.uniform(-1, 2.5)).astype(float), hidden
+    return rng.poisson(log_uniform(rng, 0.3, 10) * np.exp(0.5 * drive)).astype(float), hidden
 
 
 def _movements(outcomes: Floats) -> Floats:

@@ -42,7 +42,7 @@ def tied_table(rng: Generator, rows: int, columns: int) -> tuple[Floats, Indices
     coarsenings: list[Callable[[Floats], Floats]] = [
         lambda x: (x > np.quantile(x, np.clip(rng.beta(2, 1.3), 0.03, 0.97))) * 1.0,
         lambda x: np.round((x + 0.6 * rng.standard_normal() + 2) * (points - 1) / 4).clip(0, points - 1),
-        lambda x: rng.poisson(log_uniform(rng, 0.1, 3) * np.exp(rng.uniform(0.5, 1.2) * x)) * 1.0,
+        lambda x: rng.poisson(log_uniform(rng, 0.1, 3) * np.exp(rng.uniform(0.5, 1.2) * x)).astype(float),
         lambda x: np.exp(0.7 * x) * (x + 0.4 * rng.standard_normal(rows) > rng.uniform(-0.5, 1.2)),
         lambda x: x,
     ]
