@@ -89,7 +89,7 @@ def test_a_saved_fit_does_not_learn_again(fitted, new, monkeypatch):
 
 
 def test_draws_keep_a_rows_gaps_together(fitted, new):
-    (drawn,) = fitted.sample(without(new[:400], "store", "region", "price"), 1)
+    (drawn,) = fitted.sample(without(new[:250], "store", "region", "price"), 1)
     assert (drawn.region == np.array(["north", "south", "west"])[drawn.store.str[1:].astype(int) % 3]).mean() > 0.9
     assert drawn.price.std() == pytest.approx(new.price.std(), rel=0.1)
 

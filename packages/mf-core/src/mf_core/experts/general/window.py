@@ -23,6 +23,7 @@ class Window:
     ) -> None:
         self.network = network
         self.periods = periods
+        self._widest = _predictive_deviations(context)
         arguments = torch.from_numpy(context).float(), torch.from_numpy(groups), periods, solved
         if network is None:
             self.drafter = Drafter(*arguments)
@@ -54,7 +55,18 @@ class Window:
                 index = slice(None), torch.from_numpy(places[rows])
                 hidden = self.hidden[index] if encoded and self.network is not None else None
                 results.append((rows, self._bars(self.cells.select(index), wanted[:, rows], hidden)))
-        return results
+        if self.network is None or self.periods:
+            return results
+        return [(rows, self._bounded(bars, standard[:, rows], wanted[:, rows])) for rows, bars in results]
+
+    def _bounded(self, bars: Bars, standard: Floats, wanted: Mask) -> Bars:
+        """An empty row is one more draw from each column, so its laws are no wider than that. The network's can be."""
+        widest = np.where(np.isnan(standard).all(2, keepdims=True), self._widest, np.inf)[wanted]
+        if np.isinf(widest).all():
+            return bars
+        bars = bars.rescaled(0, 1)
+        factors = (widest / bars.std().numpy().clip(min=1e-12)).clip(max=1)
+        return bars.rescaled(bars.mean().numpy() * (1 - factors), factors)
 
     def _inputs(self, standard: Tensor) -> Cells:
         return self.featuriser.predict(standard) if self.network else _draft_cells(self.drafter.predict(standard))
@@ -69,6 +81,15 @@ class Window:
         if hidden is None:
             hidden, _ = self.network.encode(cells, self.periods, memory=self.memory, wanted=selection.to(device))
         return self.network.decode(hidden[selection], cells.select(selection))
+
+
+def _predictive_deviations(context: Floats) -> Floats:
+    """(batch, 1, columns): of a further cell, by Student's law. Under four cells it has none."""
+    cells = np.ma.masked_invalid(context)
+    counts, variances = cells.count(1, keepdims=True), cells.var(1, keepdims=True).filled(0)
+    return np.where(
+        (counts > 3) & (variances > 0), (variances * (counts + 1) / (counts - 3).clip(min=1)) ** 0.5, np.inf
+    )
 
 
 def _draft_cells(drafts: Drafts) -> Cells:
