@@ -36,9 +36,7 @@ def synthetic_control(panel: Panel) -> Floats:
 def synthetic_did(panel: Panel) -> Floats:
     """Each cohort from one set of unit weights and one of period weights; each unit keeps its own level."""
     predicted, donors, overall_noise = _donors(panel)
-    patterns, cohorts = np.unique(panel.treated[panel.treated_units], axis=0, return_inverse=True)
-    for number, during in enumerate(patterns):
-        units = panel.treated_units[cohorts == number]
+    for during, units in panel.schedules:
         clear = ~panel.exposed[units[0]]
         theirs = predicted[np.ix_(units, clear)]
         before = donors[:, clear]

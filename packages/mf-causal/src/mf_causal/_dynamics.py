@@ -9,6 +9,7 @@ from itertools import product
 
 import numpy as np
 from scipy.linalg import solve_triangular, toeplitz
+from scipy.stats import hmean
 
 from mf_core.base import Floats, Mask
 
@@ -29,9 +30,8 @@ class Dynamics:
 
 def fit_dynamics(residuals: Floats) -> Dynamics:
     """`residuals` has NaN in its gaps, and its rows in no meaningful order."""
-    residuals = (
-        residuals[:MOST_UNITS] * calmness(residuals[:MOST_UNITS])[:, None] ** 0.5
-    )  # or one noisy unit would pass for a factor
+    residuals = residuals[:MOST_UNITS]
+    residuals = residuals * calmness(residuals)[:, None] ** 0.5  # or one noisy unit would pass for a factor
     periods = residuals.shape[1]
     # The kernel is judged on the latest stretch in which most units are still seen.
     end = np.flatnonzero((counts := (~np.isnan(residuals)).sum(0)) >= counts.max() / 2)[-1] + 1
@@ -113,7 +113,7 @@ def _costs(innovations: Floats, known: Mask, log_variances: Floats) -> Floats:
 
 def _effective_units(known: Mask) -> float:
     counts = known.sum(0)
-    return max(1.0, float(1 / np.mean(1 / counts[counts > 0])) - 1) if known.any() else 1.0
+    return max(1.0, float(hmean(counts[counts > 0])) - 1) if known.any() else 1.0
 
 
 def _trusted(eigenvalues: Floats, aspect: float) -> Floats:

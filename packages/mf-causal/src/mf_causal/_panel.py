@@ -85,6 +85,12 @@ class Panel:
         return np.flatnonzero(~self.treated.any(1) & self.usable[:, np.unique(self.cells[1])].any(1))
 
     @cached_property
+    def schedules(self) -> list[tuple[Mask, Indices]]:
+        """Each distinct pattern of treated periods, with the treated units that have it."""
+        patterns, members = np.unique(self.treated[self.treated_units], axis=0, return_inverse=True)
+        return [(during, self.treated_units[members == number]) for number, during in enumerate(patterns)]
+
+    @cached_property
     def treated_groups(self) -> Indices:
         return np.unique(self.groups[self.treated_units])
 

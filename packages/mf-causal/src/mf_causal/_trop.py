@@ -40,9 +40,7 @@ class Penalties:
 def trop(panel: Panel, penalties: Penalties | None = None) -> Floats:
     penalties = penalties or tune(panel)
     base, predicted = two_way_fit(panel.untreated, panel.weights), np.full(panel.outcomes.shape, np.nan)
-    patterns, cohorts = np.unique(panel.treated[panel.treated_units], axis=0, return_inverse=True)
-    for number, during in enumerate(patterns):
-        units = panel.treated_units[cohorts == number]
+    for during, units in panel.schedules:
         predicted[units] = _fit(panel.untreated, base, panel.weights, units, np.flatnonzero(during), penalties)[units]
     return predicted
 

@@ -23,7 +23,7 @@ class Window:
     ) -> None:
         self.network = network
         self.periods = periods
-        self._widest = _predictive_deviations(context)
+        self.context = context
         arguments = torch.from_numpy(context).float(), torch.from_numpy(groups), periods, solved
         if network is None:
             self.drafter = Drafter(*arguments)
@@ -61,9 +61,10 @@ class Window:
 
     def _bounded(self, bars: Bars, standard: Floats, wanted: Mask) -> Bars:
         """An empty row is one more draw from each column, so its laws are no wider than that. The network's can be."""
-        widest = np.where(np.isnan(standard).all(2, keepdims=True), self._widest, np.inf)[wanted]
-        if np.isinf(widest).all():
+        empty = np.isnan(standard).all(2, keepdims=True)
+        if not empty.any():
             return bars
+        widest = np.where(empty, _predictive_deviations(self.context), np.inf)[wanted]
         bars = bars.rescaled(0, 1)
         factors = (widest / bars.std().numpy().clip(min=1e-12)).clip(max=1)
         return bars.rescaled(bars.mean().numpy() * (1 - factors), factors)
