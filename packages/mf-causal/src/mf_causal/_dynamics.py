@@ -13,6 +13,8 @@ from scipy.stats import hmean
 
 from mf_core.base import Floats, Mask
 
+from ._volatility import mean_squares
+
 # The memory of an AR(1), the variance of white noise beside it, and that of a drifting slope.
 KERNELS = list(product((0.5, 0.8, 0.95, 0.999), (0, 0.1, 0.3, 1, 3, 10, 100), (0, 0.02, 0.2)))
 FACTORS = 5
@@ -50,13 +52,12 @@ def fit_dynamics(residuals: Floats) -> Dynamics:
 
 def calmness(paths: Floats) -> Floats:
     """A weight for each row: near 2 for the calmest, 1 at the median, and falling with the variance of its steps."""
-    squares = np.diff(paths) ** 2
-    sums, counts = np.nansum(squares, 1), np.isfinite(squares).sum(1)
-    moving = sums > 1e-12
+    squares, counts = mean_squares(np.diff(paths))
+    moving = squares * counts > 1e-12
     if not moving.any():
         return np.ones(len(paths))
-    typical = np.median(sums[moving] / counts[moving])
-    return np.asarray(2 / (1 + (sums / typical + POOLED_STEPS) / (counts + POOLED_STEPS)))
+    relative = squares / np.median(squares[moving])
+    return np.asarray(2 / (1 + (counts * relative + POOLED_STEPS) / (counts + POOLED_STEPS)))
 
 
 def bridged(values: Floats) -> Floats:

@@ -5,6 +5,7 @@ import numpy as np
 from mf_core.base import Floats
 
 from ._cohort import Cohort
+from ._volatility import mean_squares
 from ._weighting import Weighting
 
 LEAST_STEPS = 8  # fewer say too little of one unit's noise
@@ -27,10 +28,8 @@ def retransformation(weighting: Weighting) -> tuple[Floats, dict[int, Floats]]:
 def _noise_factors(weighting: Weighting, cohort: Cohort) -> list[Floats]:
     """For the cohort's units and for its donors. An outcome has all its noise, and a prediction only part of it."""
     rows = np.r_[cohort.units, cohort.donors.units]
-    squares = np.diff(weighting.scale * weighting.residuals[np.ix_(rows, cohort.seen)]) ** 2
-    counts = np.isfinite(squares).sum(1)
-    noises = np.nansum(squares, 1) / counts.clip(min=1) / 2
-    noises = np.where(counts < LEAST_STEPS, np.median(noises), noises)
+    squares, counts = mean_squares(np.diff(weighting.scale * weighting.residuals[np.ix_(rows, cohort.seen)]))
+    noises = np.where(counts < LEAST_STEPS, np.median(squares), squares) / 2
     lost = (1 - (cohort.time_weights**2).sum(1)).clip(min=0)
     return np.split(np.exp(np.outer(noises, lost) / 2), [len(cohort.units)])
 

@@ -16,13 +16,19 @@ def group_means(values: Floats, groups: Indices, weights: Floats, count: int) ->
     return np.asarray(adder @ np.nan_to_num(values) / np.where(totals > 0, totals, np.nan))
 
 
+def mean_squares(steps: Floats) -> tuple[Floats, Indices]:
+    """Of each row's known steps, or zero if it has none; and their number."""
+    counts = np.isfinite(steps).sum(1)
+    return np.nansum(steps**2, 1) / counts.clip(min=1), counts
+
+
 class Volatility:
     """Mean squared steps of the residuals."""
 
     def __init__(self, residuals: Floats, groups: Indices, weights: Floats) -> None:
         steps, count = np.diff(residuals), groups.max() + 1
         means = group_means(steps, groups, weights, count)
-        self._squares = means**2
+        self._steps = means
         # A few periods may show a small cluster as calm, but the spread of its units says how calm it can be.
         spread = np.nan_to_num(group_means((steps - means[groups]) ** 2, groups, weights, count))
         sizes = np.bincount(groups, weights) ** 2 / np.bincount(groups, weights**2)
@@ -31,9 +37,8 @@ class Volatility:
     def of(self, group: int, controls: Indices) -> tuple[float, Floats]:
         """The group's and the controls', in the periods in which it is seen, over the controls' median."""
         rows = np.r_[group, controls]
-        squares = self._squares[rows][:, np.isfinite(self._squares[group])]
-        sums, counts = np.nansum(squares, 1), np.isfinite(squares).sum(1)
-        own = np.maximum(sums / counts.clip(min=1), self._least[rows]) + 1e-12
+        squares, counts = mean_squares(self._steps[rows][:, np.isfinite(self._steps[group])])
+        own = np.maximum(squares, self._least[rows]) + 1e-12
         own /= np.median(own[1:])
         shrunk = np.maximum((counts * own + POOLED_STEPS * np.minimum(1, 10 * own)) / (counts + POOLED_STEPS), 1e-12)
         shrunk = np.where(counts > 0, shrunk, 1)
