@@ -61,6 +61,21 @@ def test_trop_is_weighted_least_squares_until_its_low_rank_term_takes_up_a_facto
     assert errors[1] < 0.5 * errors[2]
 
 
+@pytest.mark.parametrize(
+    ("penalties", "effect", "tolerance"),
+    [
+        (Penalties(unit=2), 5.562929, 1e-6),
+        (Penalties(0.2, 1), 4.617557, 1e-6),
+        (Penalties(nuclear=0.3), 3.071478, 0.01),
+    ],
+)
+def test_trop_agrees_with_its_authors_package(penalties, effect, tolerance):
+    """The effects are those of `TROP_TWFE_average` in trop 0.1.11, given the same penalties in its own units."""
+    unit, period = np.ogrid[:12, :10]
+    y, treated = unit + np.sin(unit * period) + np.cos(unit) * period, (unit < 2) & (period >= 7)
+    assert (y - trop(make_panel(y, treated), penalties))[treated].mean() == pytest.approx(effect, rel=tolerance)
+
+
 def test_with_one_period_before_treatment_synthetic_did_is_did(make):
     panel = make_panel(*make(starts=(1, 1)))
     np.testing.assert_allclose(synthetic_did(panel)[panel.cells], did(panel)[panel.cells], atol=1e-8)
