@@ -130,6 +130,15 @@ def test_a_name_that_only_resembles_an_identifier_is_filled(imputer, name):
     assert imputer().fit_transform(pd.DataFrame({"x": X, name: np.where(X == 5, np.nan, X)})).notna().all().all()
 
 
+@pytest.mark.parametrize("first", [22_000, 3_000_000_000])
+def test_serial_numbers_pass_through_a_frame_but_an_array_is_filled_whole(imputer, first):
+    given = np.c_[first + np.arange(40.0), np.arange(40.0)]
+    given[20, 0] = np.nan
+    assert imputer().fit_transform(given)[20, 0] == pytest.approx(first + 20, abs=2)
+    with pytest.warns(InputWarning, match="0 .identifiers."):
+        assert np.isnan(imputer().fit_transform(pd.DataFrame(given)).iloc[20, 0])
+
+
 def test_the_user_can_overrule_the_guess(imputer):
     given = pd.DataFrame({"x": X, "code": [10.0, 90] * 5 + [10, None], "keep": [None, *X[1:]]})
     filled = imputer(categorical=["code"], passthrough="keep").fit_transform(given)

@@ -24,8 +24,11 @@ _PHONE = re.compile(r"\b((tele|cell)?phone|tel|mobile|fax|ssn)( ?(no|nr|num|numb
 _NUMBERED = re.compile(r"\b(no|nr|num|number|key|code|account|sku|ean|isbn|barcode)$")
 
 
-def infer_column(cells: pd.Series, categorical: bool, marked: bool) -> Column:
-    """`categorical` is the user's word that it holds labels; `marked`, that it may hold missing markers."""
+def infer_column(cells: pd.Series, categorical: bool, marked: bool, from_array: bool = False) -> Column:
+    """`categorical` is the user's word that it holds labels; `marked`, that it may hold missing markers.
+
+    An array's numbers are never taken for keys, because the next step of a pipeline expects no gaps.
+    """
     known = cells.dropna()
     held = infer_dtype(known)
     if held == "complex":
@@ -41,7 +44,7 @@ def infer_column(cells: pd.Series, categorical: bool, marked: bool) -> Column:
     if held in _NUMBERS or (marked and pd.to_numeric(known.astype(str), errors="coerce").notna().all()):
         codes = Numbers().read(known)
         integral = bool((codes == codes.round()).all())
-        if not (integral and _is_key(cells.name, codes)):
+        if from_array or not (integral and _is_key(cells.name, codes)):
             whole = integral and (held == "integer" or (held == "string" and not known.str.contains(r"\.").any()))
             return Numbers(low=0.0 if codes.min() >= 0 else -np.inf, whole=whole)
     return _labels_or_text(known)

@@ -169,7 +169,7 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         timing = timing_of(frame, self.time, self.by, self.past_only)
         passed = [*listed(self.passthrough), *(timing.keys(frame) if timing else ())]
         rules = Rules(self.categorical, passed, self.bounds, self.missing_values, self.where, self.derived)
-        schema = Schema.infer(frame, rules)
+        schema = Schema.infer(frame, rules, from_array=frame is not X and not is_from(X, "polars"))
         codes = schema.read(frame)
         settings = Settings(findable(self.model), str(self.device), check_seed(seed))
         real = real_columns(schema.names, self.keep_extremes)

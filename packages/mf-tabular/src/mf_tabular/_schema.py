@@ -38,7 +38,7 @@ class Schema:
     derived: dict[int, str] = field(default_factory=dict)
 
     @classmethod
-    def infer(cls, frame: pd.DataFrame, rules: Rules) -> Self:
+    def infer(cls, frame: pd.DataFrame, rules: Rules, from_array: bool = False) -> Self:
         """Also warns of the columns that will not be filled from the data."""
         names = frame.columns.tolist()
         categorical = {position(names, key, "categorical") for key in listed(rules.categorical)}
@@ -54,8 +54,9 @@ class Schema:
         observed = False
         for index, (name, given) in enumerate(frame.items()):
             cells = unmarked(given, markers[index])
+            marked = cells is not given
             column = (
-                Passed("asked") if index in passed else infer_column(cells, index in categorical, cells is not given)
+                Passed("asked") if index in passed else infer_column(cells, index in categorical, marked, from_array)
             )
             if index in passed and index in derived:
                 raise InputError(f"column {name!r} cannot both pass through and be derived")
