@@ -45,8 +45,9 @@ gpu-check: .venv/installed
 	touch $@
 
 # Each `name>=version` of pyproject.toml, pinned to that version. On Linux, that torch brings gigabytes of CUDA.
+# lifelines needs pandas 2, so its fits are pooled only here.
 $(FLOORS)/installed: pyproject.toml
 	$(PYTHON) -m venv --clear $(FLOORS)
 	grep -oE '"[^"]+>=[0-9.]+"' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > $(FLOORS)/floors.txt
-	$(FLOORS)/bin/pip install --quiet --constraint $(FLOORS)/floors.txt --editable ".[dev]"
+	$(FLOORS)/bin/pip install --quiet --constraint $(FLOORS)/floors.txt --editable ".[dev]" lifelines
 	touch $@

@@ -117,3 +117,18 @@ def test_complete_keeps_integers_whole_and_never_rounds_floats(mf, long, tmp_pat
     run = mf("complete", tmp_path / "counts.csv", "--model", "draft")
     assert "--as panel" in run.stderr
     assert float(run.stdout.splitlines()[36].split(",")[2]).is_integer() == whole
+
+
+@pytest.mark.parametrize("flag", ["treated", "law"])
+def test_a_treated_gap_is_filled_as_treated(mf, tmp_path, flag):
+    rng = np.random.default_rng(0)
+    frame = pd.MultiIndex.from_product([range(30), range(2001, 2021)], names=["state", "year"]).to_frame(index=False)
+    frame[flag] = ((frame.state < 4) & (frame.year > 2014)) * 1
+    sales = rng.normal(50, 5, 30)[frame.state] + rng.normal(0, 0.5, 600) - 3 * frame[flag] * (frame.year - 2014)
+    hidden = ((frame.state == 0) & (frame.year > 2012)) | ((frame.state == 1) & frame.year.isin([2014, 2018]))
+    frame.assign(sales=sales.mask(hidden)).to_csv(tmp_path / "in.csv", index=False)
+    result = mf("complete", tmp_path / "in.csv", "-o", tmp_path / "out.csv", "--model", "draft")
+    assert f"treatment in column '{flag}'" in result.stderr
+    assert (pd.read_csv(tmp_path / "out.csv").sales - sales).abs().max() < 2
+    frame.assign(sales=sales.mask(frame[flag] == 1)).to_csv(tmp_path / "in.csv", index=False)
+    assert "left 24 gaps" in mf("complete", tmp_path / "in.csv", "--model", "draft").stderr

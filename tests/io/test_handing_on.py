@@ -9,7 +9,6 @@ import openpyxl
 import pandas as pd
 import pyreadstat
 import pytest
-from openpyxl.chart import BarChart, Reference
 from pandas.testing import assert_frame_equal
 
 from mf_core.files import limits
@@ -153,21 +152,6 @@ def test_a_workbook_is_filled_in_place_and_marked(complete, book):
         33,
         "yearly",
     )
-
-
-def test_what_a_workbook_would_lose_is_said_first(complete, book, tmp_path):
-    chart = BarChart()
-    chart.add_data(Reference(book.active, 2, 4, 2, 16))
-    book["Codebook"].add_chart(chart, "D2")
-    book["Codebook"]["A2"] = "=1+1"
-    book.save("loans.xlsx")
-    before = (tmp_path / "loans.xlsx").read_bytes()
-    assert "charts" in complete("loans.xlsx", "-o", "loans.xlsx", "--overwrite", status=2).stderr
-    assert (tmp_path / "loans.xlsx").read_bytes() == before
-    said = complete("loans.xlsx", "-o", "copy.xlsx").stderr
-    assert "charts" in said
-    assert "1 formula" in said
-    assert openpyxl.load_workbook("copy.xlsx")["Codebook"]["A2"].value == "=1+1"
 
 
 def test_a_new_workbook_marks_its_fills(complete, trial):

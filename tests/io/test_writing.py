@@ -77,10 +77,11 @@ def test_a_form_that_cannot_hold_the_table_is_refused(tmp_path, monkeypatch, nam
     assert not list(tmp_path.iterdir())
 
 
-def test_text_that_a_spreadsheet_would_run_from_a_csv_is_pointed_out(tmp_path):
+@pytest.mark.parametrize(("verbatim", "text"), [(False, "'=a\n'=1+1\n"), (True, "=a\n=1+1\n")])
+def test_text_becomes_no_formula_that_it_was_not(tmp_path, verbatim, text):
     with pytest.warns(InputWarning, match=r"\.xlsx"):
-        write_table(pd.DataFrame({"a": ["=1+1"]}), tmp_path / "out.csv")
-    assert (tmp_path / "out.csv").read_text() == "a\n=1+1\n"
+        write_table(pd.DataFrame({"=a": ["=1+1"]}), tmp_path / "out.csv", verbatim=verbatim)
+    assert (tmp_path / "out.csv").read_text() == text
 
 
 @pytest.mark.skipif(os.name != "posix", reason="links, modes and pipes")

@@ -1,6 +1,10 @@
 """A fitted imputer on a Dask DataFrame."""
 
+import dask
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -54,3 +58,17 @@ def test_it_is_lazy_and_keeps_the_fit_that_it_was_given(imputer, table):
 def test_fit_asks_for_a_sample(imputer, table):
     with pytest.raises(InputError, match="pass a sample"):
         imputer().fit(dd.from_pandas(table, npartitions=2))
+
+
+def test_booleans_with_gaps_and_an_unseen_category_join(imputer, tmp_path):
+    x = np.arange(40.0)
+    table = pd.DataFrame(
+        {"x": x, "high": pd.Series(x > 20, dtype=object).mask(x % 7 == 0), "kind": [*"uv" * 19, "u", "w"]}
+    )
+    pq.write_table(pa.Table.from_pandas(table).replace_schema_metadata(), tmp_path / "in.parquet")
+    with dask.config.set(scheduler="synchronous"):
+        frame = dd.read_parquet(tmp_path / "in.parquet").repartition(npartitions=2).astype({"kind": "category"})
+        filled = imputer().fit(frame.head(18)).transform(frame)
+        filled.to_parquet(tmp_path / "out")
+        assert filled.compute().kind.tolist() == table.kind.tolist()
+    assert pd.read_parquet(tmp_path / "out").high.dtype == bool

@@ -76,3 +76,52 @@ def test_mistakes_are_named(fits):
     for message, mistake in mistakes.items():
         with pytest.raises(InputError, match=message):
             mistake()
+
+
+@pytest.fixture
+def sites():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=120), "site": np.repeat(range(8), 15), "stage": list("abc") * 40})
+    table["y"] = table.x + rng.normal(0, 4, 8)[table.site] + rng.normal(0, 3, 120)
+    return table.assign(arm=table.site % 2, months=rng.exponential(size=120), died=table.index % 5 == 0)
+
+
+def complete_freedom(df):
+    """Barnard and Rubin's, when the imputations agree."""
+    return df * (df + 1) / (df + 3)
+
+
+def test_a_mixed_model_has_its_outcomes_units_and_between_within_freedom(sites):
+    fit = smf.mixedlm("y ~ x + arm", sites, groups="site").fit()
+    pooled = pool([fit] * 3)
+    assert pooled.estimate["site Var"] == pytest.approx(fit.cov_re.iloc[0, 0])
+    assert pooled.se[:3].tolist() == pytest.approx(fit.bse_fe.tolist())
+    assert pooled.df[["arm", "x"]].tolist() == pytest.approx([complete_freedom(8 - 2), complete_freedom(120 - 8 - 1)])
+
+
+def test_gee_counts_its_clusters(sites):
+    assert pool([smf.gee("y ~ x", "site", sites).fit()] * 3).df["x"] == pytest.approx(complete_freedom(7))
+
+
+def test_a_cox_model_has_names_and_counts_its_events(sites):
+    pooled = pool([smf.phreg("months ~ x + C(stage)", sites, status=sites.died).fit()] * 3)
+    assert pooled.df["x"] == pytest.approx(complete_freedom(24 - 3))
+    assert pooled.test("C(stage)").df_num == 2
+
+
+def test_a_multinomial_model_is_named_by_term_and_outcome(sites):
+    fit = smf.mnlogit("choice ~ x + C(arm)", sites.assign(choice=[1, 5, 7] * 40)).fit(disp=0)
+    pooled = pool([fit] * 3)
+    assert (pooled.estimate["x[choice=7]"], pooled.se["x[choice=7]"]) == pytest.approx((fit.params[1].x, fit.bse[1].x))
+    assert pooled.test("C(arm)").df_num == 2
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+@pytest.mark.parametrize(("fitter", "options"), [("CoxPH", {}), ("CoxPH", {"cluster_col": "site"}), ("WeibullAFT", {})])
+def test_lifelines_fits(sites, fitter, options):
+    lifelines = pytest.importorskip("lifelines", reason="it needs pandas 2; make test-floors has it")
+    fit = getattr(lifelines, f"{fitter}Fitter")().fit(sites, "months", "died", formula="x + stage", **options)
+    pooled = pool([fit] * 3)
+    np.testing.assert_allclose(pooled.summary()[["estimate", "se"]], fit.summary[["coef", "se(coef)"]])
+    assert pooled.test("stage").df_num == 2
+    assert pooled.df.max() == pytest.approx(complete_freedom(24 - len(fit.params_)))

@@ -223,7 +223,7 @@ def test_tiny_tables_are_filled(rows, options):
     [
         ({"day": lambda f: f.day.mask(f.index == 7)}, {"time": "day"}, "time is missing in column 'day'.* row 7"),
         ({"who": [None, *"a" * 39]}, {"time": "day", "by": "who"}, "subject is missing in column 'who'"),
-        ({"day": "03/04/2024"}, {"time": "day"}, "'03/04/2024' is not a time"),
+        ({"day": "03/04/2024"}, {"time": "day"}, "'03/04/2024' could have the day or the month first"),
         ({}, {"time": "dya"}, "did you mean 'day'"),
         ({}, {"time": "day", "by": "day"}, "both the time and the subject"),
         ({}, {"past_only": True}, "past_only needs time"),

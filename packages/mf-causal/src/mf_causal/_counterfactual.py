@@ -6,6 +6,7 @@ import numpy as np
 
 from mf_core import load_model
 from mf_core.base import Floats, check_seed
+from mf_core.engine import check_no_network
 from mf_core.plugins import Settings
 
 from ._covariates import Adjustment
@@ -38,6 +39,8 @@ class Counterfactual:
         self.disagreement = np.zeros(panel.outcomes.shape)  # the model's prediction less the weighting estimator's
         if presence:
             self.disagreement = presence * np.where(panel.treated, self._completed.values - self.weighting.values, 0)
+        else:
+            check_no_network(self.settings, f"{FADE[1]} treated units or more")
         self.fitted = self.weighting.values + (1 - WEIGHTING_SHARE * self.weighting.evenness) * self.disagreement
         self._factors, self.donor_sizes = np.ones(1), dict[int, Floats]()
         if isinstance(self.scale, Logs):

@@ -5,7 +5,8 @@ from collections.abc import Hashable
 import numpy as np
 
 from mf_core import InputError
-from mf_core.base import Floats, Indices, listing, period_name
+from mf_core.base import Floats, Indices, listing
+from mf_core.frames import period_name
 
 from ._additive import two_way_fit
 from ._panel import Panel

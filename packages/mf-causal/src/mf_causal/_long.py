@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import Floats, Indices, listing, time_order
+from mf_core.base import Floats, Indices, listing
+from mf_core.frames import time_order
 
 from ._panel import carried_forward, check_size
 

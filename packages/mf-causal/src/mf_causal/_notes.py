@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import Floats, Mask, counted, describe_wild, listing, period_name, wild_in_panel, without_copies
+from mf_core.base import Floats, Mask, counted, describe_wild, listing, wild_in_panel, without_copies
+from mf_core.frames import period_name
 
 from ._average import Average
 from ._panel import Panel

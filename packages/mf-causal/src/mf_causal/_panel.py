@@ -11,7 +11,8 @@ from scipy.sparse import block_array, coo_array
 from scipy.sparse.csgraph import connected_components
 
 from mf_core import InputError
-from mf_core.base import Floats, Indices, Mask, as_matrix, check_count, listing, time_order
+from mf_core.base import Floats, Indices, Mask, as_matrix, check_count, listing
+from mf_core.frames import time_order
 
 from ._units import cluster_labels, per_unit, unit_weights
 

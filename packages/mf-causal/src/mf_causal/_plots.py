@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from mf_core import InputError
-from mf_core.base import period_name
+from mf_core.frames import period_name
 
 from ._analysis import Analysis
 from ._volatility import group_means

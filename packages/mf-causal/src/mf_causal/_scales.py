@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mf_core import InputError
-from mf_core.base import Floats, listing, period_name
+from mf_core.base import Floats, listing
+from mf_core.frames import period_name
 
 from ._additive import two_way_fit
 from ._covariates import trait_names

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from mf_core.base import counted, listing, period_name
+from mf_core.base import counted, listing
+from mf_core.frames import period_name
 
 from ._analysis import Analysis
 from ._influence import control_weights

@@ -70,6 +70,7 @@ class Adapter:
     With `analyse`, `mf complete` calls that in place of both, and can give draws and intervals.
     A frame's `attrs["part"]` is true if it holds only some rows of a file that is to be streamed.
     A frame's `attrs["labelled"]` lists any columns of numbers that its file marks as the codes of labels.
+    A frame's `attrs["beside"]` lists any columns that are notes beside the file's table; their fills are not written.
     """
 
     domain: str

@@ -1,5 +1,6 @@
 """Boards of scores and boards of right and wrong answers, behind one interface."""
 
+from mf_core.engine import check_no_network
 from mf_core.plugins import Settings
 
 from ._greedy import GreedySelector
@@ -13,7 +14,10 @@ AnyForecast = Forecast | QuestionForecast
 
 
 def fit_predictor(board: Leaderboard, settings: Settings) -> Predictor:
-    return QuestionPredictor(board, settings.seed) if holds_answers(board.scores) else ScorePredictor(board, settings)
+    if not holds_answers(board.scores):
+        return ScorePredictor(board, settings)
+    check_no_network(settings, "answers to single questions")
+    return QuestionPredictor(board, settings.seed)
 
 
 def selector_for(board: Leaderboard, method: str) -> GreedySelector | QuestionSelector:

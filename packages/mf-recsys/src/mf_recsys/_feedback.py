@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import Indices, describe_wild, listing, time_order, warn, wild_values
+from mf_core.base import Indices, describe_wild, listing, warn, wild_values
+from mf_core.frames import time_ranks
 
 from ._columns import ROLES, as_triples
 
@@ -32,7 +33,7 @@ def read_columns(frame: pd.DataFrame, columns: Mapping[str, Hashable], implicit:
     if "time" not in columns:
         return read_triples(triples, implicit)
     try:
-        times = time_ranks(frame[columns["time"]])
+        times = event_ranks(frame[columns["time"]])
     except InputError as error:
         if not implicit and triples.dropna().duplicated(["user", "item"]).any():
             raise InputError(
@@ -52,17 +53,10 @@ def read_triples(
     return Feedback(_events(rows) if implicit else _latest_ratings(rows, order), implicit)
 
 
-def time_ranks(times: pd.Series) -> Indices:
+def event_ranks(times: pd.Series) -> Indices:
     """Equal times share a rank. A missing time comes first, with rank 0."""
     codes, labels = times.factorize()
-    if labels.dtype == object or isinstance(labels.dtype, pd.StringDtype):
-        dates = pd.to_datetime(labels, format="ISO8601", utc=True, errors="coerce")
-        labels = labels if dates.hasnans else dates
-    if labels.dtype.kind in "biufMm":
-        ranks = labels.factorize(sort=True)[0]
-    elif (order := time_order(labels)) is not None:
-        ranks = np.argsort(order)
-    else:
+    if (ranks := time_ranks(labels) if len(labels) else codes[:0]) is None:
         raise InputError(f"write times such as {listing(labels[:1])} as year-month-day")
     return np.asarray(np.r_[ranks + 1, 0][codes])
 

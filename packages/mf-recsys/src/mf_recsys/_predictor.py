@@ -8,7 +8,7 @@ import pandas as pd
 
 from mf_core import InputError
 from mf_core.base import Floats, Indices, Solutions, check_level, check_seed, warn
-from mf_core.engine import SavedFit, prepare
+from mf_core.engine import SavedFit, check_no_network, prepare
 from mf_core.plugins import Settings
 
 from ._clicks.products import blocks
@@ -33,6 +33,8 @@ class Predictor:
         self._seed = check_seed(settings.seed)
         self.ratings: RatingModel | None = None
         if self.implicit:
+            if saved is None:
+                check_no_network(settings, "events, such as clicks")
             self._solved = Solutions(dict(saved.arrays) if saved else {})
             self.ranker  # noqa: B018
         else:

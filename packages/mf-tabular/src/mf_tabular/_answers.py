@@ -1,70 +1,210 @@
-"""A filler's codes as frames of fills, intervals and draws, with the user's rules kept."""
+"""A fitted table's answers for the rows of a frame: fills, intervals, probabilities and draws that keep its rules."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
-from mf_core.base import Floats, check_count, check_seed, listing, warn
+from mf_core.base import Floats, Indices, Mask, check_count, check_level, check_seed, counted, listing, track, warn
 
-from ._draws import imputations, read_shifts
+from ._agreement import Agreement, Codes, answer_rates, most_typical
+from ._columns import Numbers
+from ._draws import drawer
 from ._filler import CodeFiller
+from ._formulas import Formulas, Rounding, Rows
 from ._schema import Schema
-from ._series.draws import path_imputations
+from ._series.draws import path_drawer
 from ._series.filler import SeriesFiller
+from ._series.timing import Timing
+from ._shifts import Shifts, read_shifts
 from ._skips import warn_of_skips
-from ._structure import Rounding, Structure
+
+SUMMARY_DRAWS, SPARE_DRAWS = 40, 4  # that are made to agree: for a fill and its interval, and for one imputation
 
 
 @dataclass(frozen=True)
 class Answers:
-    """Each method takes a frame and its codes."""
+    """`rounding` writes a column's fills as its file does, and `coded` lists the columns that it takes to levels."""
 
     schema: Schema
     filler: CodeFiller
+    timing: Timing | None = None
     rounding: Rounding = lambda _, codes: codes
+    coded: Collection[int] = ()
 
-    def check(self, frame: pd.DataFrame, codes: Floats, remedy: str) -> None:
-        """Of the fitted frame. `remedy` spells `where` for a `{column}` and a `{condition}`."""
-        self._structure.check(frame, codes)
-        warn_of_skips(self.schema, codes, remedy)
+    def check(self, frame: pd.DataFrame, remedy: str) -> None:
+        """Check the rules against the fitted frame. `remedy` spells `where` for a `{column}` and a `{condition}`."""
+        self.formulas.check(frame)
+        warn_of_skips(self.schema, self.filler.codes, remedy)
 
-    def point(self, frame: pd.DataFrame, codes: Floats) -> pd.DataFrame:
-        return self._write(frame, codes, self.filler.point(codes))
-
-    def interval(self, frame: pd.DataFrame, codes: Floats, level: float) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """A derived cell whose inputs are observed is certain. Another has the interval of an ordinary column."""
-        schema = self.schema
-        ends = [self._rounded(end).clip(*schema.bounds.at(codes)) for end in self.filler.interval(codes, level)]
-        low, high = (schema.write(frame, codes, end) for end in ends)
-        if schema.where or schema.derived:
-            point = self.point(frame, codes)
-            low, high = (self._structure.narrow(end, point, codes) for end in (low, high))
-        return low, high
-
-    def draws(
-        self, frame: pd.DataFrame, codes: Floats, count: int, shift: Any = None, seed: int | None = None
-    ) -> Iterator[pd.DataFrame]:
-        count, shifts = check_count("count", count), read_shifts(self.schema, shift)
-        seed = self.filler.settings.seed if seed is None else check_seed(seed)
-        wanted = self._structure.wanted(frame, codes)
-        draw: Any = path_imputations if isinstance(self.filler, SeriesFiller) else imputations
-        for drawn in draw(self.filler, codes, wanted, self.schema.bounds, shifts, count, seed):
-            yield self._write(frame, codes, drawn)
-
-    def _write(self, frame: pd.DataFrame, given: Floats, filled: Floats) -> pd.DataFrame:
-        if isinstance(self.filler, SeriesFiller) and self.filler.past_only:
-            early = [self.schema.names[index] for index in np.flatnonzero(self.filler.without_past(given).any(0))]
-            if early:
-                warn(f"the gaps that come before every observed cell of column {listing(early)} have no past, and stay")
-        return self._structure.write(frame, given, self.schema.bounds.clip(given, self._rounded(filled)), self.rounding)
-
-    def _rounded(self, codes: Floats) -> Floats:
-        return np.column_stack([self.rounding(index, cells) for index, cells in enumerate(codes.T)])
+    def to(self, frame: pd.DataFrame) -> "FrameAnswers":
+        filler = self.filler.at(self.timing.read(frame)) if self.timing else self.filler
+        return FrameAnswers(self, filler, frame, self.schema.read(frame))
 
     @cached_property
-    def _structure(self) -> Structure:
-        return Structure(self.schema, self.filler.codes)
+    def formulas(self) -> Formulas:
+        return Formulas(self.schema, self.filler.screened, self.rounding)
+
+    @cached_property
+    def answer_rates(self) -> dict[int, float]:
+        return answer_rates(self.formulas, self.filler)
+
+
+class FrameAnswers:
+    """The answers for one frame. The rules see a wild cell as a gap, though it is never written."""
+
+    def __init__(self, fit: Answers, filler: CodeFiller, frame: pd.DataFrame, codes: Floats) -> None:
+        self.frame = frame
+        self.codes = codes
+        self.wild = filler.wild(codes)
+        self._fit = fit
+        self._filler = filler
+        self._schema = fit.schema
+        self._formulas = fit.formulas
+        self._known = np.where(self.wild, np.nan, codes)
+        self._agreement = Agreement(fit.formulas, filler, frame, self._known, lambda: fit.answer_rates)
+
+    def point(self) -> pd.DataFrame:
+        return self._write(*self._point)
+
+    def interval(self, level: float) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Return the two ends. A derived cell whose inputs are observed is certain, and one not asked has none."""
+        tail = (1 - check_level(level)) / 2
+        levels = np.array([tail, 1 - tail])
+        ends = np.array([self._known] * 2)
+        for hidden, columns in self._stages.items():
+            ends[..., columns] = self._filler.without(hidden).quantiles(self._known, levels)[..., columns]
+        low, high = (self._rounded(end).clip(*self._schema.bounds.at(self._known)) for end in ends)
+        if not self._formulas.order:
+            return self._write(low, {}), self._write(high, {})
+        point, results = self._point
+        rows, gaps = self._agreement.rows, np.isnan(self._known)
+        for index, cells in self._agreeing.items():
+            at = self._agreement.bound[rows, index] & ~np.isnan(low[rows, index])
+            low[rows[at], index] = np.quantile(cells[at], tail, axis=1, method="lower")
+            high[rows[at], index] = np.quantile(cells[at], 1 - tail, axis=1, method="higher")
+        low, high = np.minimum(low, point), np.maximum(high, point)  # a gap in either stays a gap
+        for index in (index for index in self._formulas.order if index in self._formulas.derived):
+            gaps[:, index] &= gaps[:, self._formulas.derived[index].inputs].any(1)
+            low[~gaps[:, index], index] = high[~gaps[:, index], index] = point[~gaps[:, index], index]
+        certain = {index: cells.mask(gaps[:, index]) for index, cells in results.items()}
+        return self._write(low, certain), self._write(high, certain)
+
+    def probabilities(self) -> dict[int, Floats]:
+        """Return (rows, levels) for each column of labels."""
+        found: dict[int, Floats] = {}
+        for hidden, columns in self._stages.items():
+            own = self._filler.without(hidden).probabilities(self._known)
+            found |= {index: own[index] for index in columns if index in own}
+        for index in found.keys() & self._agreeing.keys():
+            at = self._agreement.bound[self._agreement.rows, index]
+            counts = (self._agreeing[index][at, :, None] == np.arange(found[index].shape[1])).sum(1)
+            found[index][self._agreement.rows[at]] = counts / counts.sum(1, keepdims=True).clip(min=1)
+        return dict(sorted(found.items()))
+
+    def draws(self, count: int, shift: Any = None, seed: int | None = None) -> Iterator[pd.DataFrame]:
+        count, shifts = check_count("count", count), read_shifts(self._schema, shift)
+        seed = self._filler.settings.seed if seed is None else check_seed(seed)
+        for rng in track(np.random.default_rng(seed).spawn(count), "imputations"):
+            yield self._write(*self._finish(self._draw(shifts, rng)))
+
+    @cached_property
+    def _stages(self) -> dict[frozenset[int], list[int]]:
+        """The columns in the order in which they are filled, by the follow-ups that must be hidden meanwhile."""
+        gaps = np.asarray(np.isnan(self._known).any(0))
+        gates = self._formulas.stages(index for index in self._formulas.free(self._filler.used) if gaps[index])
+        gates.pop(frozenset(), None)
+        taken = {index for columns in gates.values() for index in columns}
+        return gates | {frozenset(): [index for index in range(len(gaps)) if index not in taken]}
+
+    @cached_property
+    def _agreeing(self) -> Codes:
+        """Draws of the ruled columns, in the rows whose gaps are bound by a rule."""
+        return self._search(np.arange(len(self._agreement.rows)), SUMMARY_DRAWS)
+
+    @cached_property
+    def _point(self) -> tuple[Floats, dict[int, pd.Series]]:
+        filled = self._known.copy()
+        if self._agreeing:
+            self._settle(filled, self._agreement.rows, most_typical(self._agreeing, self._formulas))
+        whole = [index for index, c in enumerate(self._schema.columns) if isinstance(c, Numbers) and c.whole]
+        for hidden, columns in self._stages.items():
+            coded = columns if hidden else {*whole, *self._fit.coded}  # a gate of 0 and 1 cannot be 0.8
+            filled = self._put(filled, self._filler.without(hidden).point(filled, coded), columns)
+        return self._finish(filled)
+
+    def _draw(self, shifts: Shifts, rng: Generator) -> Floats:
+        """Draw every gap. Where that breaks a rule, take values that agree, and draw the rest of the row again."""
+        make: Any = path_drawer if isinstance(self._filler, SeriesFiller) else drawer
+        gaps = np.isnan(self._known)
+        drawers = cache(
+            lambda hidden: make(self._filler.without(hidden), gaps.any(0), self._schema.bounds, shifts, rng)
+        )
+        drawn = self._draw_stages(self._known, drawers, np.ones(len(gaps), bool))
+        if len(self._agreement.rows) and len(places := self._agreement.disagreeing(drawn, rng)):
+            rows, found = self._agreement.rows[places], self._search(places, SPARE_DRAWS, rng)
+            drawn[rows] = self._known[rows]
+            self._settle(drawn, rows, {index: cells[:, 0] for index, cells in found.items()})
+            drawn = self._draw_stages(drawn, drawers, np.isin(np.arange(len(gaps)), rows))
+        return drawn
+
+    def _draw_stages(self, drawn: Floats, drawers: Callable[[frozenset[int]], Any], rows: Mask) -> Floats:
+        for hidden, columns in self._stages.items():
+            wanted = np.isnan(drawn) & np.isin(np.arange(drawn.shape[1]), columns) & rows[:, None]
+            wanted[:, list(self._formulas.derived)] = False
+            if not hidden:  # the gates are known by now
+                for index, asked in self._apply(drawn)[1].items():
+                    wanted[:, index] &= asked
+            if wanted.any():
+                drawn = self._put(drawn, np.where(wanted, drawers(hidden)(drawn, wanted), np.nan), columns)
+        return drawn.copy()
+
+    def _search(self, places: Indices, count: int, rng: Generator | None = None) -> Codes:
+        if not len(places):
+            return {}
+        codes, agreed = self._agreement.search(places, count, rng)
+        if len(failed := self.frame.index[self._agreement.rows[places[~agreed]]]):
+            warn(
+                f"no values of the gaps agree with the rules and the observed cells in {counted(len(failed), 'row')} "
+                f"({listing(failed.tolist())}), so the nearest were taken; check those cells, the rules and the bounds"
+            )
+        return codes
+
+    def _settle(self, filled: Floats, rows: Indices, codes: Codes) -> None:
+        for index in self._formulas.free(self._filler.used):
+            at = self._agreement.bound[rows, index]
+            filled[rows[at], index] = self._formulas.round(index, codes[index][at])
+
+    def _put(self, known: Floats, filled: Floats, columns: list[int]) -> Floats:
+        """Return `known` with the gaps of `columns` taken from `filled`, as they will be written."""
+        chosen = np.where(np.isin(np.arange(known.shape[1]), columns), filled, np.nan)
+        return self._schema.bounds.clip(known, self._rounded(chosen))
+
+    def _rounded(self, codes: Floats) -> Floats:
+        return np.column_stack(list(map(self._formulas.round, range(codes.shape[1]), codes.T)))
+
+    def _apply(self, filled: Floats) -> tuple[Rows, dict[int, Mask]]:
+        rows = Rows.of(self._formulas, self.frame, filled)
+        return rows, rows.apply({index: self._known[:, index] for index in self._formulas.columns})
+
+    def _finish(self, filled: Floats) -> tuple[Floats, dict[int, pd.Series]]:
+        """Return the codes with the rules applied, and the derived columns that have no codes."""
+        rows, _ = self._apply(filled)
+        for index, cells in rows.codes.items():
+            filled[:, index] = cells
+        if isinstance(self._filler, SeriesFiller) and self._filler.past_only:
+            early = [self._schema.names[i] for i in np.flatnonzero(self._filler.without_past(self.codes).any(0))]
+            if early:
+                warn(f"the gaps that come before every observed cell of column {listing(early)} have no past, and stay")
+        return filled, rows.results
+
+    def _write(self, filled: Floats, results: dict[int, pd.Series]) -> pd.DataFrame:
+        coded = np.where(np.isin(np.arange(filled.shape[1]), list(results)), np.nan, filled)
+        table = self._schema.write(self.frame, self.codes, coded)
+        for index, cells in results.items():
+            table.isetitem(index, cells.set_axis(table.index))
+        return table

@@ -8,12 +8,14 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from mf_core import InputError
-from mf_core.base import Floats
+from mf_core.base import Floats, listing, warn
+from mf_core.frames import packed_dates
 
 from ._columns import Column, Labels, Numbers, Passed, Times
 
 MOST_INDICATORS = 32
 LEAST_SHARE = 0.005  # of a column's cells, for a level to get an indicator of its own
+FEW_LEVELS = 10  # text with no more is labels, however few cells each has
 MOST_LEVELS = 500  # text with more is not taken for labels
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
@@ -44,10 +46,17 @@ def infer_column(cells: pd.Series, categorical: bool, marked: bool, from_array: 
     if held in _NUMBERS or (marked and pd.to_numeric(known.astype(str), errors="coerce").notna().all()):
         codes = Numbers().read(known)
         integral = bool((codes == codes.round()).all())
+        if codes.min() < codes.max() and packed_dates(codes, 8) is not None:
+            return Times(duration=False, step="D", packed=True)
         if from_array or not (integral and _is_key(cells.name, codes)):
             whole = integral and (held == "integer" or (held == "string" and not known.str.contains(r"\.").any()))
             return Numbers(low=0.0 if codes.min() >= 0 else -np.inf, whole=whole)
-    return _labels_or_text(known)
+        return _labels_or_text(known, len(cells))
+    column = _labels_or_text(known, len(cells))
+    amounts = _numbers_as_text(known)
+    if amounts and isinstance(column, Labels) and len(column.levels) > FEW_LEVELS:
+        warn(f"column {cells.name!r} is filled as labels, but it looks like {amounts.reason}")
+    return amounts if amounts and isinstance(column, Passed) else column
 
 
 def _is_key(name: Any, codes: Floats) -> bool:
@@ -65,7 +74,21 @@ def _is_key(name: Any, codes: Floats) -> bool:
     return bool(most - least < 2 * len(codes) or 2e9 <= least < most < 1e10)
 
 
-def _labels_or_text(known: pd.Series) -> Column:
+def _numbers_as_text(known: pd.Series) -> Passed | None:
+    """Return what to say of text that is mostly amounts. Identifiers, which may be digits too, are not amounts."""
+    texts = known.astype(str).str.strip()
+    amounts = texts.str.fullmatch(r"[+-]?[$€£¥]?[.,]?\d[\d.,]*([eE][+-]?\d+)? ?[%€]?") & ~texts.str.match(r"0\d")
+    digits = texts[amounts]
+    if amounts.mean() <= 0.5 or texts.str.match(r"0\d").any() or digits.str.fullmatch(r"\d{16,}").any():
+        return None
+    if digits.str.isdecimal().all() and _is_key(known.name, digits.astype(float).to_numpy()):
+        return None
+    if len(odd := texts[~amounts].unique()):
+        return Passed(f"numbers held as text, because of {listing(odd, 3)}; correct it, or name it as a missing marker")
+    return Passed("numbers held as text; convert them to numbers, or name the column as categorical")
+
+
+def _labels_or_text(known: pd.Series, rows: int) -> Column:
     try:
         set(known)
         counts = known.value_counts()
@@ -73,9 +96,10 @@ def _labels_or_text(known: pd.Series) -> Column:
         return Passed("nested values")
     levels = len(counts)
     words = np.mean([len(str(level).split()) for level in counts.index[:MOST_LEVELS]])
-    if words >= 5 and levels > 2 and (counts == 1).mean() >= 0.25:
+    remarks = levels == len(known) < rows / 4  # a few cells, no two alike, say nothing of the other rows
+    if remarks or (words >= 5 and levels > 2 and (counts == 1).mean() >= 0.25):
         return Passed("free text")
-    if levels == len(known) >= 6 or levels > max(10, len(known) / 2):
+    if levels == len(known) >= 6 or levels > max(FEW_LEVELS, len(known) / 2):
         return Passed("identifiers")
     return Passed(f"over {MOST_LEVELS} different values") if levels > MOST_LEVELS else _labels(known)
 

@@ -77,28 +77,46 @@ class Times:
     step: str = "us"  # fills are rounded to this, as the observed cells were
     low: float = -np.inf
     high: float = np.inf
+    packed: bool = False  # its cells are numbers such as 20240331
+
+    @property
+    def seconds(self) -> float:
+        """The length of its step."""
+        return pd.Timedelta(1, self.step).value / 1e9
 
     def read(self, cells: pd.Series) -> Floats:
         if cells.isna().all():
             return np.full(len(cells), np.nan)
-        spans = pd.to_timedelta(cells, errors="coerce") if self.duration else _since_epoch(cells)
+        if self.duration:
+            spans = pd.to_timedelta(cells, errors="coerce")
+        elif self.packed:
+            digits = cells.astype(str).str.removesuffix(".0")
+            spans = _since_epoch(pd.to_datetime(digits, format="%Y%m%d", errors="coerce"))
+        else:
+            spans = _since_epoch(cells)
         codes: Floats = (spans / _SECOND).to_numpy(np.float64, na_value=np.nan)
-        unread = np.isnan(codes) | (cells.dtype.kind in "biuf")
+        unread = np.isnan(codes) | (cells.dtype.kind in "biuf" and not self.packed)
         _refuse(cells, unread & cells.notna().to_numpy(), f"not a {'duration' if self.duration else 'date'}")
         return codes
 
-    def write(self, cells: pd.Series, gaps: Mask, codes: Floats) -> pd.Series:
+    def values(self, codes: Floats, like: pd.Series) -> Any:
+        """Return an index of these codes, rounded to the step, in the time zone and the resolution of `like`."""
         # Python's dates span the years 1 to 9999, and nanoseconds 1678 to 2261.
-        unit, rate, reach = (
-            ("ns", 1e9, (-9.2e9, 9.2e9)) if "[ns" in str(cells.dtype) else ("us", 1e6, (-6.2e10, 2.534e11))
-        )
-        ticks = (codes.clip(self.low, self.high).clip(*reach) * rate).round().astype(np.int64)
+        unit, reach = ("ns", (-9.2e9, 9.2e9)) if "[ns" in str(like.dtype) else ("us", (-6.2e10, 2.534e11))
+        seconds, rest = np.divmod(codes.clip(*reach), 1)
+        rate = 10**9 if unit == "ns" else 10**6
+        ticks = seconds.astype(np.int64) * rate + (rest * rate).round().astype(np.int64)
         if self.duration:
-            values = pd.TimedeltaIndex(ticks.view(f"m8[{unit}]")).round(self.step)
-        else:
-            zone = _zone(cells)
-            clock = pd.DatetimeIndex(ticks.view(f"M8[{unit}]"), tz="UTC").tz_convert(zone).tz_localize(None)
-            values = clock.round(self.step).tz_localize(zone, np.ones(len(clock), bool), "shift_forward")
+            return pd.TimedeltaIndex(ticks.view(f"m8[{unit}]")).round(self.step)
+        zone = _zone(like)
+        clock = pd.DatetimeIndex(ticks.view(f"M8[{unit}]"), tz="UTC").tz_convert(zone).tz_localize(None)
+        dates = clock.round(self.step).tz_localize(zone, np.ones(len(clock), bool), "shift_forward")
+        return pd.Index(dates.year * 10_000.0 + dates.month * 100 + dates.day) if self.packed else dates
+
+    def write(self, cells: pd.Series, gaps: Mask, codes: Floats) -> pd.Series:
+        values = self.values(codes.clip(self.low, self.high), cells)
+        if self.packed:
+            return Numbers(whole=True).write(cells, gaps, values.to_numpy())
         if cells.dtype.kind not in "mMO":  # a column of nothing but gaps arrives as floats
             cells = pd.Series(index=cells.index, dtype=values.dtype, name=cells.name)
         held = infer_dtype(cells)

@@ -26,7 +26,10 @@ def lazy_on_dask(transform: Callable[[Any, Any], Any]) -> Callable[[Any, Any], A
         # One key in the graph, so a worker rebuilds the context once and not for each partition.
         # A copy, so that a later refit does not change a result that is still to be computed.
         shared = delayed(copy.copy(self), traverse=False)
-        return X.map_partitions(_transform_partition, shared, meta=self._transform(X._meta))  # noqa: SLF001
+        meta = self._transform(X._meta)  # noqa: SLF001
+        # Dask calls a Parquet column of booleans bool, and a sample of it with gaps is object. Filled, it is bool.
+        flags = {name: bool for name, dtype in X.dtypes.items() if dtype == bool and name not in self.passed_through_}  # noqa: E721
+        return X.map_partitions(_transform_partition, shared, meta=meta).astype(flags)
 
     return wrapper
 

@@ -1,52 +1,48 @@
 """Multiple imputation: joint draws that carry the uncertainty of the fit itself."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.random import Generator
 
-from mf_core import Completion, InputError
-from mf_core.base import Floats, Indices, Mask, track, without_copies
+from mf_core import Completion
+from mf_core.base import Floats, Indices, Mask, without_copies
 
 from ._bounds import Bounds
-from ._columns import Labels, Numbers, Times
 from ._corrections import Corrections, chance_below
 from ._filler import CodeFiller, pick
-from ._names import by_position
 from ._recoding import Recoding
-from ._schema import Schema
+from ._shifts import Shifts, shifted
 
 LEAST_CELLS = 8  # of each column stay in a half context
 
-Shifts = Mapping[int, Any]  # by column: what is added to its codes, or to the log odds of each level
+Drawer = Callable[[Floats, Mask], Floats]  # from codes and the gaps that are wanted, to the codes with those drawn
 
 
-def imputations(
-    filler: CodeFiller, codes: Floats, gaps: Mask, bounds: Bounds, shifts: Shifts, count: int, seed: int
-) -> Iterator[Floats]:
-    """The codes with their `gaps` drawn, each time from a fit to half of the rows, corrected on the other half.
+def drawer(filler: CodeFiller, columns: Mask, bounds: Bounds, shifts: Shifts, rng: Generator) -> Drawer:
+    """Return what draws one imputation of these `columns`, from a fit to half of the rows corrected on the other half.
 
     A fit on half the rows varies about the full fit as the full fit varies about the truth. The
     bootstrap does too, but its repeated rows would be their own nearest neighbours.
     """
-    context = np.where(filler.wild(filler.codes), np.nan, filler.codes)[without_copies(filler.codes)]
-    recoding = Recoding(filler.columns, context)
-    recoded = recoding.encode(np.where(filler.wild(codes), np.nan, codes))
-    wanted = gaps[:, recoding.sources] & np.isin(recoding.sources, filler.used)
-    for rng in track(np.random.default_rng(seed).spawn(count), "imputations"):
+    recoding = Recoding(filler.columns, filler.screened[without_copies(filler.codes)])
+    drawable = columns[recoding.sources] & np.isin(recoding.sources, filler.used)
+    kept, held_out = _halves(recoding.codes, rng)
+    half = CodeFiller(recoding.columns, kept, replace(filler.settings, seed=int(rng.integers(2**32))), filler.real)
+    corrections = Corrections(half, recoding, held_out, drawable, rng) if drawable.any() else None
+
+    def draw(codes: Floats, gaps: Mask) -> Floats:
         drawn = filler.start(codes)
-        if wanted.any():
-            kept, held_out = _halves(recoding.codes, rng)
-            settings = replace(filler.settings, seed=int(rng.integers(2**32)))
-            half = CodeFiller(recoding.columns, kept, settings, filler.real)
-            corrections = Corrections(half, recoding, held_out, np.asarray(wanted.any(0)), rng)
-            Draw(half, recoding, bounds, corrections, rng, drawn, recoded.copy(), wanted.copy()).run(shifts)
+        if corrections:
+            wanted = gaps[:, recoding.sources] & drawable
+            Draw(half, recoding, bounds, corrections, rng, drawn, recoding.encode(codes), wanted).run(shifts)
         for index in shifts.keys() - filler.labels.keys():
-            drawn[:, index] += shifts[index]
-        yield drawn
+            if (at := gaps[:, index]).any():
+                drawn[at, index] = shifted(filler.columns[index], drawn[at, index], shifts[index], rng)
+        return drawn
+
+    return draw
 
 
 def _halves(codes: Floats, rng: Generator) -> tuple[Floats, Floats]:
@@ -114,27 +110,3 @@ class Draw:
                 values = supports[index].nearest(supports[index].unscaled(drawn[:, index]))
                 self.codes[rows[now[:, index]], index] = values.clip(low[:, index], high[:, index])[now[:, index]]
         self.waiting[rows[ready]] = False
-
-
-def read_shifts(schema: Schema, shift: Any) -> Shifts:
-    shifts = {}
-    for index, size in by_position(schema.names, shift, "shift").items():
-        column, name = schema.columns[index], schema.names[index]
-        try:
-            if isinstance(column, Labels):
-                if not isinstance(size, Mapping) or not set(size) <= set(column.levels):
-                    raise ValueError
-                amount: Any = np.array([float(size.get(level, 0)) for level in column.levels])
-            elif isinstance(column, Times) and not isinstance(size, int | float):
-                amount = pd.Timedelta(size).total_seconds()
-            else:
-                amount = float(size) if isinstance(column, Numbers) else np.nan
-        except (TypeError, ValueError):
-            amount = np.nan
-        if not np.isfinite(amount).all():
-            raise InputError(
-                f"column {name!r} cannot be shifted by {size!r}: numbers take a number, dates a Timedelta, "
-                "and labels a dict from some of their levels to log odds"
-            )
-        shifts[index] = amount
-    return shifts

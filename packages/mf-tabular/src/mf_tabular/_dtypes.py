@@ -36,7 +36,9 @@ def _cast(cells: pd.Series, gaps: Mask, name: str, categories: list[Any] | None,
     if categories is not None:
         known = set(categories)
         unseen = [label for label in cells.dropna().unique() if label not in known]
-        labels = [*categories, *unseen] if unseen else pd.Index(categories, dtype=name)
+        labels = pd.Index([*categories, *unseen])
+        with suppress(TypeError, ValueError):  # partitions join only if their categories have one dtype
+            labels = typed if (typed := labels.astype(name)).tolist() == labels.tolist() else labels
         return cells.astype(object).astype(pd.CategoricalDtype(labels, ordered))
     dtype = pd.api.types.pandas_dtype(name)
     if dtype.kind in "iuf":

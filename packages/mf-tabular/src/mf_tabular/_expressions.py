@@ -4,6 +4,8 @@ import ast
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import and_, or_
 from typing import Any, Self
 
 import numpy as np
@@ -26,7 +28,7 @@ _QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`([^`]*)`|[&|]""")
 class Expression:
     text: str
     inputs: tuple[int, ...]  # the columns that it reads
-    _source: str  # with `c3` for the column at 3
+    _tree: ast.expr  # with `c3` for the column at 3
 
     @classmethod
     def parse(cls, text: Any, names: Sequence[Any], argument: str) -> Self:
@@ -64,16 +66,37 @@ class Expression:
                 node.id = f"c{index}"
         if not inputs:
             raise InputError(f"{argument} has {text!r}, which names no column")
-        return cls(text, tuple(sorted(inputs)), ast.unparse(tree))
+        return cls(text, tuple(sorted(inputs)), tree.body)
 
     def __call__(self, inputs: Sequence[pd.Series]) -> pd.Series:
         """Its value in each row, given the columns of `inputs`."""
         frame = pd.DataFrame({f"c{i}": c.reset_index(drop=True) for i, c in zip(self.inputs, inputs, strict=True)})
         try:
             with np.errstate(all="ignore"):
-                result = frame.eval(self._source, engine="python", local_dict={}, global_dict={})
+                result = _evaluate(self._tree, frame)
         except (TypeError, ValueError, AttributeError, NotImplementedError, ArithmeticError) as error:
             raise InputError(f"{self.text!r} cannot be computed: {error}") from error
         if np.shape(result) != (len(frame),):
             raise InputError(f"{self.text!r} does not give one value for each row")
         return pd.Series(result)
+
+
+def _evaluate(node: ast.expr, frame: pd.DataFrame) -> Any:
+    """Evaluate in three-valued logic, as SQL does: a test of a gap has no answer, unless it asks about gaps."""
+    if isinstance(node, ast.BoolOp):
+        parts = (pd.Series(_evaluate(value, frame), frame.index).astype("boolean") for value in node.values)
+        return reduce(and_ if isinstance(node.op, ast.And) else or_, parts)
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not | ast.Invert):
+        return ~pd.Series(_evaluate(node.operand, frame), frame.index).astype("boolean")
+    result = frame.eval(ast.unparse(node), engine="python", local_dict={}, global_dict={})
+    if not isinstance(result, pd.Series) or result.dtype.kind != "b":
+        return result
+    unknown = frame[list(_exposed(node) & set(frame))].isna().any(axis=1)
+    return result.astype("boolean").mask(unknown) if unknown.any() else result
+
+
+def _exposed(node: ast.AST) -> set[str]:
+    """Return the names that are read other than through a method that deals with their gaps."""
+    if isinstance(node, ast.Attribute) and node.attr in ("isna", "notna", "fillna"):
+        return set()
+    return {node.id} if isinstance(node, ast.Name) else set().union(*map(_exposed, ast.iter_child_nodes(node)))

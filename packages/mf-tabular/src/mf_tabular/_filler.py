@@ -1,7 +1,7 @@
 """Answers in codes: the core's numeric distributions, read as numbers, dates and labels."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mf_core import Completion
-from mf_core.base import Expert, Floats, Grid, Mask, Screen, Timeline, check_level, without_copies
+from mf_core.base import Expert, Floats, Grid, Indices, Mask, Screen, Timeline, without_copies
 from mf_core.engine import Completer, Model, SavedFit, label_chances
 from mf_core.plugins import Settings
 
@@ -17,10 +17,10 @@ from ._columns import UNSEEN, Column, Labels, Passed
 from ._experts.autoencoder import Autoencoder
 from ._experts.pretrained import Indicators, Pretrained
 from ._experts.trees import Trees
+from ._support import choose_level
 
 FLOOR = 0.002  # the weight of the levels' own frequencies, so that none is given no chance
 LEARNERS: dict[str, Expert] = {"trees": Trees(), "autoencoder": Autoencoder()}
-LEARNING_MODELS = "compact", "draft"  # any other model answers alone
 
 
 class CodeFiller:
@@ -44,6 +44,7 @@ class CodeFiller:
         self.measures = [index for index in used if index not in self.labels]
         self.blank = [i for i, column in enumerate(columns) if i not in used and not isinstance(column, Passed)]
         self._saved = saved
+        self._blind: dict[frozenset[int], Self] = {}
         self._lock = threading.Lock()
 
     @cached_property
@@ -54,9 +55,9 @@ class CodeFiller:
         indicators = Indicators(len(self.used), labels)
         real = np.isin(self.used, [*self.real, *self.labels])[indicators.groups]
         screen = partial(indicators.screen, Screen(indicators.grid(grid.values), real))
-        learners = LEARNERS if self.settings.model in LEARNING_MODELS else {}
 
         def extend(model: Model) -> Model:
+            learners = LEARNERS if model.is_standard else {}  # any other model answers alone
             return Model({"pre-trained": Pretrained(model, indicators, alone=not learners), **learners})
 
         return Completer(grid, self.settings, screen, self._saved, extend)
@@ -64,6 +65,26 @@ class CodeFiller:
     def at(self, timeline: Timeline) -> Self:
         """The same fit, for rows at these times. To an ordinary table they make no difference."""
         return self
+
+    def select(self, rows: Indices) -> Self:
+        """Return the same fit, for only these of the rows that it is to be given."""
+        return self
+
+    def without(self, hidden: frozenset[int]) -> Self:
+        """Return a filler of the same table that does not see the `hidden` columns."""
+        if hidden and hidden not in self._blind:
+            columns = [Passed("hidden") if index in hidden else own for index, own in enumerate(self.columns)]
+            self._blind[hidden] = self._with_columns(columns)
+        return self._blind[hidden] if hidden else self
+
+    def _with_columns(self, columns: list[Column]) -> Self:
+        return type(self)(columns, self.codes, self.settings, self.real)
+
+    @cached_property
+    def screened(self) -> Floats:
+        """The fitted codes, with a gap for each wild cell."""
+        wild = self.wild(self.codes)
+        return np.where(wild, np.nan, self.codes) if wild.any() else self.codes
 
     def saved(self) -> SavedFit | None:
         """One that was loaded and has not run since is passed on as it came."""
@@ -91,30 +112,35 @@ class CodeFiller:
     def has_gaps(self, codes: Floats) -> bool:
         return bool(np.isnan(codes[:, self.used]).any())
 
-    def point(self, codes: Floats) -> Floats:
-        """The mean of each number, and the likeliest label."""
+    def point(self, codes: Floats, coded: Collection[int] = ()) -> Floats:
+        """Return the mean of each number, and the likeliest label. A `coded` column of a few values gets one."""
         filled = self.start(codes)
         if self.has_gaps(codes):
             completion = self.complete(codes)
             filled[:, self.measures] = self.measured(completion.values)
-            for index in self.labels:
-                if (gaps := np.isnan(codes[:, index])).any():
+            for index in np.flatnonzero(np.isnan(codes).any(0)).tolist():
+                gaps = np.isnan(codes[:, index])
+                if index in self.labels:
                     filled[gaps, index] = self.chances(completion, index)[gaps].argmax(1)
+                elif index in coded and index in self.measures:
+                    spread = completion.std[gaps, self.used.index(index)]
+                    filled[gaps, index] = choose_level(
+                        self.columns[index], self.screened[:, index], filled[gaps, index], spread
+                    )
         return filled
 
-    def interval(self, codes: Floats, level: float) -> tuple[Floats, Floats]:
-        """NaN where there is none: at labels without an order, and in columns never observed."""
-        tail = (1 - check_level(level)) / 2
-        low = codes.copy()
-        high = codes.copy()
+    def quantiles(self, codes: Floats, levels: Floats) -> Floats:
+        """Return (levels, rows, columns), with NaN at labels without an order and in columns never observed."""
+        quantiles = np.array([codes] * len(levels))
         if self.has_gaps(codes):
             completion = self.complete(codes)
-            for end, share in ((low, tail), (high, 1 - tail)):
-                end[:, self.measures] = self.measured(completion.quantile(share))
-                for index, column in self.labels.items():
-                    if column.ordered:
-                        end[:, index] = pick(self.chances(completion, index), np.full(len(codes), share))
-        return low, high
+            ordered = {index: self.chances(completion, index) for index, own in self.labels.items() if own.ordered}
+            for table, level in zip(quantiles, levels, strict=True):
+                table[:, self.measures] = self.measured(completion.quantile(level))
+                for index, chances in ordered.items():
+                    gaps = np.isnan(codes[:, index])
+                    table[gaps, index] = pick(chances[gaps], np.full(gaps.sum(), level))
+        return quantiles
 
     def probabilities(self, codes: Floats) -> dict[int, Floats]:
         """For each column of labels, (rows, levels). An observed label is certain, and an unseen one all zeros."""

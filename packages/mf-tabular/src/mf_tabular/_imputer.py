@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn import get_config
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -15,7 +16,7 @@ from mf_core.engine import findable, resolve_device
 from mf_core.plugins import Settings
 
 from . import _stored
-from ._answers import Answers
+from ._answers import Answers, FrameAnswers
 from ._columns import Passed
 from ._containers import as_frame, is_from, like
 from ._dask import lazy_on_dask
@@ -106,7 +107,7 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
     def fit(self, X: Any, y: Any = None) -> Self:
         """Make the rows of `X` the context that `transform` reads. `y` is ignored."""
         self._prepare(X)
-        self._engine.fit()
+        self._answers.filler.fit()
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
@@ -126,17 +127,17 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
 
         A gap among labels without an order has no interval and stays a gap; see `predict_probabilities`.
         """
-        frame, codes = self._read(X)
-        low, high = self._answers(frame).interval(frame, codes, level)
-        return self._like(X, low, codes), self._like(X, high, codes)
+        answers = self._read(X)
+        low, high = answers.interval(level)
+        return self._like(X, low, answers.codes), self._like(X, high, answers.codes)
 
     def predict_probabilities(self, X: Any) -> dict[Any, Any]:
         """For each column of labels or booleans, a frame with a row of class probabilities for each row of `X`."""
-        frame, codes = self._read(X)
+        answers = self._read(X)
         result = {}
-        for index, chances in self._answers(frame).filler.probabilities(codes).items():
-            table = pd.DataFrame(chances, frame.index, list(self._engine.labels[index].levels))
-            result[self._schema.names[index]] = (
+        for index, chances in answers.probabilities().items():
+            table = pd.DataFrame(chances, answers.frame.index, list(self._answers.filler.labels[index].levels))
+            result[self._answers.schema.names[index]] = (
                 like(X[:, :0], table.rename(columns=str)) if is_from(X, "polars") else table
             )
         return result
@@ -149,8 +150,8 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         `shift` adds an amount to the draws of a column, or log odds to some of its levels:
         `{"income": -5000, "smokes": {True: 1.0}}`. `seed` overrides `random_state`.
         """
-        frame, codes = self._read(X)
-        tables = [self._like(X, table, codes) for table in self._answers(frame).draws(frame, codes, count, shift, seed)]
+        answers = self._read(X)
+        tables = [self._like(X, table, answers.codes) for table in answers.draws(count, shift, seed)]
         return np.stack(tables) if isinstance(tables[0], np.ndarray) else tables
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
@@ -178,36 +179,36 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         if not timing and (keys := plain_series(frame)):
             warn(f"{HINT}; pass {keys.spelt()}")
         warn_of_wild(frame, codes, filler.wild(codes), IN_PYTHON)
-        Answers(schema, filler).check(frame, codes, "where={{{column!r}: {condition!r}}}")
+        answers = Answers(schema, filler, timing)
+        answers.check(frame, "where={{{column!r}: {condition!r}}}")
         self._check_columns(frame, reset=True)
         self._dtypes = dtypes_of(X) if isinstance(X, pd.DataFrame) else None
-        self._schema, self._engine, self._timing = schema, filler, timing
+        self._answers = answers
         self._flagged: list[int] = np.flatnonzero(np.isnan(codes).any(0)).tolist() if self.add_indicator else []
         self.passed_through_ = [n for n, c in zip(schema.names, schema.columns, strict=True) if isinstance(c, Passed)]
 
     def _transform(self, X: Any) -> Any:
-        frame, codes = self._read(X)
-        filled = self._answers(frame).point(frame, codes)
+        answers = self._read(X)
+        filled, codes = answers.point(), answers.codes
         for index in self._flagged:
-            filled.insert(filled.shape[1], _flag_name(frame.columns[index]), np.isnan(codes[:, index]), True)
-        return self._like(X, filled, codes)
-
-    def _answers(self, frame: pd.DataFrame) -> Answers:
-        return Answers(self._schema, self._engine.at(self._timing.read(frame)) if self._timing else self._engine)
+            filled.insert(filled.shape[1], _flag_name(filled.columns[index]), np.isnan(codes[:, index]), True)
+        output = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
+        # scikit-learn would turn a Polars frame into objects on its way to pandas.
+        return filled if output == "pandas" and is_from(X, "polars") else self._like(X, filled, codes)
 
     def _like(self, X: Any, filled: pd.DataFrame, codes: Floats) -> Any:
         if self._dtypes and isinstance(X, pd.DataFrame):
             return as_fitted(filled, np.isnan(codes), self._dtypes)
         return like(X, filled)
 
-    def _read(self, X: Any) -> tuple[pd.DataFrame, Floats]:
+    def _read(self, X: Any) -> FrameAnswers:
         check_is_fitted(self)
         frame = as_frame(X)
         self._check_columns(frame, reset=False)
-        codes = self._schema.read(frame)
-        if not np.array_equal(codes, self._engine.codes, equal_nan=True):  # `fit` named that table's
-            warn_of_wild(frame, codes, self._engine.wild(codes), IN_PYTHON)
-        return frame, codes
+        answers = self._answers.to(frame)
+        if not np.array_equal(answers.codes, self._answers.filler.codes, equal_nan=True):  # `fit` named that table's
+            warn_of_wild(frame, answers.codes, answers.wild, IN_PYTHON)
+        return answers
 
     def _check_columns(self, frame: pd.DataFrame, reset: bool) -> None:
         try:
@@ -216,8 +217,8 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
             raise InputError(str(error)) from error
         # scikit-learn compares only names that are text.
         names = frame.columns.tolist()
-        if not reset and names != self._schema.names and set(names) == set(self._schema.names):
-            raise InputError(f"the columns must be in the order that they had at fit: {self._schema.names}")
+        if not reset and names != (fitted := self._answers.schema.names) and set(names) == set(fitted):
+            raise InputError(f"the columns must be in the order that they had at fit: {fitted}")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

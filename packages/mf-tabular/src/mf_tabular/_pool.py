@@ -12,12 +12,14 @@ from scipy import stats
 from mf_core import InputError
 from mf_core.base import Floats, check_level, listing
 
+from ._fitted_models import read_coefficients
+
 
 @dataclass(frozen=True)
 class _Analyses:
     estimates: pd.DataFrame  # (imputations, coefficients)
     covariance: Floats  # the mean over the imputations
-    df: float | None
+    df: Floats  # of each coefficient, with no gaps
 
 
 @dataclass(frozen=True)
@@ -58,19 +60,19 @@ class Pooled:
         estimate = values.mean(0)
         increase = (1 + 1 / count) * np.trace(np.linalg.solve(within, np.cov(values.T).reshape(size, size))) / size
         statistic = estimate @ np.linalg.solve(within, estimate) / (size * (1 + increase))
-        freedom = _joint_freedom(size, count, max(increase, 1e-6), self._analyses.df)
+        freedom = _joint_freedom(size, count, max(increase, 1e-6), self._analyses.df[chosen].min())
         p_value = stats.f.sf(statistic, size, freedom)
         return pd.Series({"statistic": statistic, "df_num": size, "df_denom": freedom, "p_value": p_value})
 
 
-def pool(estimates: Any, variances: Any = None, *, level: float = 0.95, df: float | None = None) -> Pooled:
+def pool(estimates: Any, variances: Any = None, *, level: float = 0.95, df: Any = None) -> Pooled:
     """Pool the analyses of the imputed tables.
 
-    Give the fitted models, which need `params` and `cov_params()` as in statsmodels. Or give an estimate, or a
-    vector of them, from each table, and as `variances` their squared standard errors.
+    Give the fitted models: those of statsmodels or lifelines, or any with `params` and `cov_params()`. Or give an
+    estimate, or a vector of them, from each table, and as `variances` their squared standard errors.
 
     `df` is the residual degrees of freedom that the analysis would have with no gaps, which matters in a small
-    sample (Barnard and Rubin, 1999). It is read from the models if they have `df_resid`.
+    sample (Barnard and Rubin, 1999). It is read from the models unless it is given.
     """
     if variances is None:
         return _pool_fits(estimates, level, df)
@@ -84,7 +86,7 @@ def pool(estimates: Any, variances: Any = None, *, level: float = 0.95, df: floa
         spreads = spreads[:, other_names.get_indexer(names)]
     if (spreads < 0).any():
         raise InputError("a variance is negative; give squared standard errors")
-    if df is not None and not df > 0:
+    if df is not None and not np.all(np.asarray(df) > 0):
         raise InputError(f"df must be positive, got {df!r}")
 
     count = len(values)
@@ -96,8 +98,8 @@ def pool(estimates: Any, variances: Any = None, *, level: float = 0.95, df: floa
     with np.errstate(divide="ignore", invalid="ignore"):
         share = np.nan_to_num(added / (within + added))
         freedom = (count - 1) / share**2
-        if df is not None and np.isfinite(df):
-            freedom = 1 / (1 / freedom + (df + 3) / ((df + 1) * df * (1 - share)))
+        if df is not None:
+            freedom = np.where(np.isfinite(df), 1 / (1 / freedom + (df + 3) / ((df + 1) * df * (1 - share))), freedom)
         p_value = 2 * stats.t.sf(np.abs(estimate / se), freedom)
     reach = stats.t.isf(tail, freedom) * se
 
@@ -116,33 +118,36 @@ def pool(estimates: Any, variances: Any = None, *, level: float = 0.95, df: floa
     )
 
 
-def _pool_fits(fits: Any, level: float, df: float | None) -> Pooled:
+def _pool_fits(fits: Any, level: float, df: Any) -> Pooled:
     try:
-        fits = list(fits)
-        estimates = [pd.Series(fit.params() if callable(fit.params) else fit.params) for fit in fits]
-        matrices = [np.atleast_2d(np.asarray(fit.cov_params(), float)) for fit in fits]
+        models = list(map(read_coefficients, fits))
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(
-            "give a list of fitted models, each with a vector `params` and `cov_params()`, or estimates and variances"
+            "give a list of fitted models, each with `params` and `cov_params()` or from lifelines, or estimates and "
+            "variances"
         ) from error
+    if len(models) < 2:
+        raise InputError(f"pooling needs models from at least two imputations, got {len(models)}")
+    names = models[0].estimates.index
     covariances = []
-    for number, (own, matrix) in enumerate(zip(estimates, matrices, strict=True)):
-        if odd := own.index.symmetric_difference(estimates[0].index).tolist():
+    stated = []
+    for number, model in enumerate(models):
+        own, shape = model.estimates, model.covariance.shape
+        if odd := own.index.symmetric_difference(names).tolist():
             raise InputError(f"models 0 and {number} differ in {listing(odd)}; fit the same terms to every table")
-        if matrix.shape != (len(own), len(own)):
-            raise InputError(f"model {number} has {len(own)} coefficients, but covariances of shape {matrix.shape}")
-        order = own.index.get_indexer(estimates[0].index)
-        covariances.append(matrix[np.ix_(order, order)])
-    if df is None:  # with clustered errors, statsmodels counts the clusters in the first
-        stated = [getattr(fit, "df_resid_inference", None) or getattr(fit, "df_resid", None) for fit in fits]
-        df = min((float(own) for own in stated if own is not None), default=None)
-    table = pd.DataFrame([own.reindex(estimates[0].index) for own in estimates])
+        if shape != (len(own), len(own)):
+            raise InputError(f"model {number} has {len(own)} coefficients, but covariances of shape {shape}")
+        order = own.index.get_indexer(names)
+        covariances.append(model.covariance[np.ix_(order, order)])
+        stated.append(model.df[order])
+    df = np.min(stated, 0) if df is None else np.full(len(names), df)
+    table = pd.DataFrame([model.estimates.reindex(names) for model in models])
     pooled = pool(table, [matrix.diagonal() for matrix in covariances], level=level, df=df)
     return replace(pooled, _analyses=_Analyses(table, np.mean(covariances, 0), df))
 
 
 def _positions(names: pd.Index, terms: Any) -> list[int]:
-    stems = [re.sub(r"\[[^\]]*\](?=:|$)", "", str(name)) for name in names]
+    stems = [re.sub(r"(\[[^\]]*\])+(?=:|$)", "", str(name)) for name in names]
     chosen: set[int] = set()
     for term in terms if is_list_like(terms) else [terms]:
         found = [place for place, name in enumerate(names) if term in (name, stems[place])]
@@ -154,13 +159,13 @@ def _positions(names: pd.Index, terms: Any) -> list[int]:
     return sorted(chosen)
 
 
-def _joint_freedom(size: int, count: int, increase: float, df: float | None) -> float:
+def _joint_freedom(size: int, count: int, increase: float, df: float) -> float:
     """Of D1's denominator. Where Reiter's expansion does not hold, it is combined as by Barnard and Rubin."""
     t = size * (count - 1)
     large = (
         4 + (t - 4) * (1 + (1 - 2 / t) / increase) ** 2 if t > 4 else t * (1 + 1 / size) * (1 + 1 / increase) ** 2 / 2
     )
-    if df is None or np.isinf(df):
+    if np.isinf(df):
         return large
     complete = df * (df + 1) / (df + 3)
     a = increase * t / max(t - 2, 1)

@@ -1,7 +1,7 @@
 """A table's columns together: from a frame to a matrix of codes, and back."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from mf_core.base import Floats, warn
 
 from ._bounds import Bounds, Order, read_bounds
 from ._column_types import infer_column
-from ._columns import KINDS, Column, Numbers, Passed
+from ._columns import KINDS, Column, Numbers, Passed, Times
 from ._names import by_position, listed, position
 
 
@@ -48,6 +48,7 @@ class Schema:
             own = by_position(names, rules.missing_values, "missing_values")
             markers = [listed(own.get(index)) for index in range(len(names))]
         where, derived = by_position(names, rules.where, "where"), by_position(names, rules.derived, "derived")
+        bounds = by_position(names, rules.bounds, "bounds")
         columns: list[Column] = []
         unused = []
         empty = []
@@ -60,6 +61,10 @@ class Schema:
             )
             if index in passed and index in derived:
                 raise InputError(f"column {name!r} cannot both pass through and be derived")
+            if isinstance(column, Passed) and index in where and index not in derived:
+                raise InputError(f"where would have no effect on column {name!r}, which passes through unfilled")
+            if index in bounds and index in derived:
+                raise InputError(f"bounds would have no effect on column {name!r}, which is derived; bound its inputs")
             if isinstance(column, Passed) and index not in {*passed, *derived}:
                 unused.append(f"{name!r} ({column.reason})")
             elif index not in {*passed, *derived} and cells.isna().all():
@@ -68,7 +73,7 @@ class Schema:
             observed = observed or cells.notna().any()
         if not observed:
             raise InputError("every cell is missing; at least one must be observed")
-        columns, orders = read_bounds(names, columns, by_position(names, rules.bounds, "bounds"))
+        columns, orders = read_bounds(names, columns, bounds)
         if unused:
             warn(f"passed through, neither used nor filled: {', '.join(unused)}")
         if empty:
@@ -93,13 +98,15 @@ class Schema:
         """A copy of `frame`, whose codes are `given`, with each gap that has a code in `filled` set to it."""
         result = frame.copy()
         changed = np.isnan(given) & ~np.isnan(filled)
-        if floats := self._floats(frame):
+        if not self.derived and (floats := self._floats(frame)):
             low, high = np.array([(column.low, column.high) for column in floats]).T
             result.iloc[:, :] = np.where(changed, filled.clip(low, high), frame.to_numpy())
             return result
         for index in np.flatnonzero(changed.any(0)):
-            gaps = changed[:, index]
-            result.isetitem(index, self.columns[index].write(frame.iloc[:, index], gaps, filled[gaps, index]))
+            gaps, column = changed[:, index], self.columns[index]
+            if index in self.derived and isinstance(column, Numbers | Times):  # a formula may go where no cell went
+                column = replace(column, low=-np.inf, high=np.inf)
+            result.isetitem(index, column.write(frame.iloc[:, index], gaps, filled[gaps, index]))
         return result
 
     def _floats(self, frame: pd.DataFrame) -> list[Numbers]:

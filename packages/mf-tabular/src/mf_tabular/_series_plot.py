@@ -72,7 +72,7 @@ def plot_series(
 
 
 def _gaps(imputer: MatrixFormerImputer, frame: pd.DataFrame) -> Mask:
-    return np.isnan(imputer._schema.read(frame))  # noqa: SLF001
+    return np.isnan(imputer._answers.schema.read(frame))  # noqa: SLF001
 
 
 def _chosen_columns(frame: pd.DataFrame, gaps: Mask, columns: Sequence[Any] | None) -> list[int]:

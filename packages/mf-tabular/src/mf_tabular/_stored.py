@@ -1,4 +1,8 @@
-"""A fit as plain data, for pickles. Version 1 lacks what was solved for, and so is fitted again."""
+"""A fit as plain data, for pickles.
+
+Version 1 lacks what was solved for, and so is fitted again. Version 2 holds the positions of `time` and `by` in place
+of their names.
+"""
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
@@ -9,11 +13,13 @@ from mf_core.base import Timeline, warn
 from mf_core.engine import SavedFit, resolve_device
 from mf_core.plugins import Settings
 
+from ._answers import Answers
+from ._names import listed
 from ._schema import Schema
 from ._series.filler import SeriesFiller, make_filler
 from ._series.timing import Timing
 
-VERSION = 2
+VERSION = 3
 ADDED = {"keep_extremes": False, "past_only": False} | dict.fromkeys(
     ("where", "derived", "time", "by", "_dtypes", "_timing")
 )  # since version 1
@@ -22,10 +28,10 @@ ADDED = {"keep_extremes": False, "past_only": False} | dict.fromkeys(
 def store(attributes: Mapping[str, Any]) -> dict[str, Any]:
     """The state of an imputer with these attributes."""
     state = {**attributes, "format": VERSION}
-    if "_engine" in state:
-        filler = state["_engine"]
+    if answers := state.pop("_answers", None):
+        filler = answers.filler
         saved = filler.saved()
-        state["_schema"] = state["_schema"].state()
+        state["_schema"] = answers.schema.state()
         state["_engine"] = {
             "codes": filler.codes,
             "real": filler.real,
@@ -33,7 +39,7 @@ def store(attributes: Mapping[str, Any]) -> dict[str, Any]:
             **vars(filler.settings),
         }
         if isinstance(filler, SeriesFiller):
-            state["_timing"] = vars(state["_timing"])
+            state["_timing"] = vars(answers.timing)
             state["_engine"] |= {"timeline": asdict(filler.history), "past_only": filler.past_only}
     return state
 
@@ -44,9 +50,12 @@ def restore(state: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError(
             f"this imputer has format version {version} and this release reads up to {VERSION}; upgrade it"
         )
+    timing = attributes.pop("_timing")
     if "_engine" in attributes:
-        schema = Schema.restore(state["_schema"])
-        stored = state["_engine"]
+        schema = Schema.restore(attributes.pop("_schema"))
+        stored = attributes.pop("_engine")
+        if timing and version < 3:
+            timing = timing | {"time": attributes["time"], "by": listed(attributes["by"])}
         settings = Settings(stored["model"], stored["device"], stored["seed"])
         try:
             resolve_device(settings.device)
@@ -57,5 +66,5 @@ def restore(state: Mapping[str, Any]) -> dict[str, Any]:
         timeline = Timeline(**stored["timeline"]) if "timeline" in stored else None
         real, past_only = stored.get("real", ()), stored.get("past_only", False)
         filler = make_filler(schema.columns, stored["codes"], settings, real, timeline, past_only, saved)
-        attributes |= {"_schema": schema, "_engine": filler, "_timing": timeline and Timing(**state["_timing"])}
+        attributes["_answers"] = Answers(schema, filler, timing and Timing(**timing))
     return attributes

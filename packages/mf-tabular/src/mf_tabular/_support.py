@@ -13,6 +13,7 @@ MOST_LEVELS = 50
 MOST_CHOICES = 4  # so few levels may be codes without an order, and are drawn as labels
 MOST_DECIMALS = 8
 MOST_SKEW = 1.5  # past this, a column is drawn on the scale of roots, or else of logarithms
+VALLEY = 0.5  # a level is passed over if it has less than this share of the chance of one on each side
 _TINY = np.finfo(float).tiny
 
 
@@ -105,6 +106,24 @@ class Support:
     def _cuts(self) -> Floats:
         levels = np.array(self.levels)
         return np.concatenate([[-np.inf], levels[1:] / 2 + levels[:-1] / 2, [np.inf]])
+
+
+def choose_level(column: Column, fitted: Floats, mean: Floats, spread: Floats) -> Floats:
+    """Return the level nearest to each predictive mean, passing over any that merely lies between likelier ones.
+
+    A level's chance is its share of the column, times the ratio of the cell's normal density to the column's.
+    A column with no levels keeps its means.
+    """
+    cells = fitted[~np.isnan(fitted)]
+    if not Support.infer(column, cells).levels or np.ptp(cells) == 0:
+        return mean
+    levels, counts = np.unique(cells, return_counts=True)
+    distances = np.abs(levels - mean[:, None])
+    scores = distances / spread[:, None].clip(1e-6 * cells.std(), cells.std())
+    log_chances = np.log(counts) + (((levels - cells.mean()) / cells.std()) ** 2 - scores**2) / 2
+    sides = np.maximum.accumulate(log_chances, 1), np.maximum.accumulate(log_chances[:, ::-1], 1)[:, ::-1]
+    valley = log_chances < np.minimum(*sides) + np.log(VALLEY)
+    return np.where(np.isnan(mean), np.nan, levels[np.where(valley, np.inf, distances).argmin(1)])
 
 
 def decimals_of(cells: Floats) -> int | None:

@@ -1,6 +1,7 @@
 """Panels for `mf complete` and `mf evaluate`."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from dataclasses import asdict
 
 import numpy as np
@@ -9,12 +10,12 @@ from pandas.api.types import is_bool_dtype, is_integer_dtype, is_numeric_dtype
 
 import mf_core
 from mf_core import InputError
-from mf_core.base import Floats, listing, warn, wild_in_panel
+from mf_core.base import Floats, Mask, listing, warn, wild_in_panel
 from mf_core.plugins import Estimate, Settings
 
 from .._counterfactual import Counterfactual
 from .._designs import DRAWS, Trial, UntreatedPanel, make_source
-from .._long import flags, numbers
+from .._long import PanelLayout, check_columns, flags, numbers
 from .._notes import wild_note
 from .._panel import make_panel
 from .forms import dated_columns, from_wide, long_keys, long_layout
@@ -23,7 +24,7 @@ OPTIONS = {
     "unit": "a long file's column of units",
     "time": "its column of periods",
     "outcome": "its column of outcomes",
-    "treated": "its column that marks the treated cells, which evaluation leaves out",
+    "treated": "its column that marks the treated cells, which evaluation leaves out and a fill allows for",
     "policy": "its column whose last value marks the units that the cps design favours",
     "draws": f"placebo draws in each design, {DRAWS} by default",
 }
@@ -41,7 +42,8 @@ def describe(frame: pd.DataFrame, options: Mapping[str, str]) -> str:
     if not _is_long(frame, options):
         return "a row is a unit and a column a period"
     layout = long_layout(frame.rename(columns=str), options.get("unit"), options.get("time"))
-    roles = {"units": layout.units.name, "periods": layout.periods.name, "treatment": _treated(frame, options)}
+    treatment = _treatment_column(frame.rename(columns=str), options, layout)
+    roles = {"units": layout.units.name, "periods": layout.periods.name, "treatment": treatment}
     return ", ".join(f"{role} in column {name!r}" for role, name in roles.items() if name is not None)
 
 
@@ -69,7 +71,7 @@ def predict(given: Trial, settings: Settings) -> Estimate:
 
 
 def complete(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings) -> pd.DataFrame:
-    """Each numeric column of a long file is a panel of its own. Treatment plays no part."""
+    """Each numeric column of a long file is a panel of its own. A treated cell is filled as treated."""
     filled = frame.copy()
     if not _is_long(frame, options):
         wide = from_wide(frame)
@@ -82,23 +84,68 @@ def complete(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings
     filled = filled.rename(columns=str)
     named = [options["outcome"]] if "outcome" in options else []
     layout = long_layout(frame, options.get("unit"), options.get("time"), *named)
+    flag = _treatment_column(frame, options, layout)
+    known = frame if flag is None else frame[frame[flag].notna()]
+    states = pd.Series(0.0 if flag is None else flags(known, flag), known.index)
+    treated = layout.mask(states.reindex(frame.index).to_numpy()).to_numpy()
     for name in named or [name for name in frame.columns if _measured(frame[name])]:
         if frame[name].isna().all():
             warn(f"nothing is observed in column {name!r}; it stays empty")
         elif frame[name].hasnans:
-            values = _filled(layout.wide(numbers(frame, name)), f"column {name!r}", settings)
+            panel, what = layout.wide(numbers(frame, name)), f"column {name!r}"
+            values = _filled(panel, what, settings, treated & (name != flag))
             filled[name] = _like(frame[name], values[layout.cells])
     return filled.set_axis(labels, axis=1)
 
 
-def _filled(panel: pd.DataFrame, what: str, settings: Settings) -> Floats:
+def _filled(panel: pd.DataFrame, what: str, settings: Settings, treated: Mask | None = None) -> Floats:
     """A flag stays within 0 and 1, and what is never negative stays so."""
     given = panel.to_numpy()
-    for note in wild_note(panel.index, panel.columns, what, given, wild_in_panel(given)):
+    for note in wild_note(
+        panel.index, panel.columns, what, given, wild_in_panel(given, False if treated is None else treated)
+    ):
         warn(note)
-    values = mf_core.complete(panel, ordered=True, keep_extremes=True, **asdict(settings)).values.to_numpy()
+
+    def completed(cells: Floats) -> Floats:
+        frame = pd.DataFrame(cells, panel.index, panel.columns)
+        return mf_core.complete(frame, ordered=True, keep_extremes=True, **asdict(settings)).values.to_numpy()
+
+    effects = np.zeros(given.shape) if treated is None else _effects(given, treated, completed)
+    if np.isnan(effects).any():
+        warn(f"no treated cell of {what} can be compared with untreated ones, so its treated gaps stay")
+    values = np.where(np.isnan(given), completed(given - np.nan_to_num(effects)) + effects, given)
     seen = given[~np.isnan(given)]
     return values.clip(0 if seen.min() >= 0 else -np.inf, 1 if np.isin(seen, (0, 1)).all() else np.inf)
+
+
+def _effects(given: Floats, treated: Mask, completed: Callable[[Floats], Floats]) -> Floats:
+    """Estimate the effect in each treated cell: the mean effect at that time since the start, plus the unit's own part.
+
+    A unit or a period with no untreated outcome needs none, since its own level holds the effect.
+    """
+    untreated = ~np.isnan(given) & ~treated
+    treated = treated & untreated.any(0) & untreated.any(1, keepdims=True)
+    effects = np.zeros(given.shape)
+    if treated.any():
+        unit, since = treated.nonzero()[0], treated.cumsum(1)[treated]
+        found = pd.Series((given - completed(np.where(treated, np.nan, given)))[treated])
+        course = found.groupby(since).mean().interpolate(limit_direction="both")[since].to_numpy()
+        effects[treated] = course + (found - course).groupby(unit).transform("mean").fillna(0)
+    return effects
+
+
+def _treatment_column(frame: pd.DataFrame, options: Mapping[str, str], layout: PanelLayout) -> Hashable | None:
+    """Return the column that is named as the treatment, or else a flag that switches in some units and not others."""
+    if "treated" in options:
+        check_columns(frame, [options["treated"]])
+        return options["treated"]
+    for name in sorted(frame.columns, key=lambda name: name.lower() not in _TREATED_NAMES):
+        cells = frame[name].dropna() if name.lower() in _TREATED_NAMES else frame[name]
+        with suppress(InputError):
+            states = pd.Series(flags(cells.to_frame(), name), cells.index).reindex(frame.index)
+            if all(states.groupby(key).nunique().max() > 1 for key in layout.cells):
+                return name
+    return None
 
 
 def _like(column: pd.Series, values: Floats) -> pd.Series:

@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from mf_core import InputError
-from mf_core.base import time_order
+from mf_core.frames import time_order
 
 from .._long import PanelLayout, lay_out, numbers
 

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import listing, period_name, warn
+from mf_core.base import listing, warn
 from mf_core.cli import name_value_pairs
+from mf_core.frames import period_name
 
 from .._long import check_columns, flags, lay_out, numbers
 from .forms import from_wide

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mf_core.base import atomic_path, period_name
+from mf_core.base import atomic_path
 from mf_core.cli import write_picture
 from mf_core.files import write_table
+from mf_core.frames import period_name
 
 from .._effect import Effect
 from .._power import Power

@@ -16,7 +16,6 @@ from .expert import Copula as Copula, Expert as Expert, Fitted as Fitted, Run as
 from .grid import Grid as Grid, Triples as Triples
 from .isolation import isolated as isolated
 from .linalg import chunks as chunks, spans as spans
-from .periods import period_name as period_name, time_order as time_order
 from .phrases import counted as counted, listing as listing
 from .progress import track as track
 from .sampling import drawn_rows as drawn_rows, without_copies as without_copies
@@ -31,4 +30,9 @@ from .screen import Screen as Screen, Screened as Screened
 from .solutions import Solutions as Solutions
 from .storage import checksum as checksum, read_tensors as read_tensors, write_tensors as write_tensors
 from .timeline import Timeline as Timeline
-from .wild import describe_wild as describe_wild, wild_in_panel as wild_in_panel, wild_values as wild_values
+from .wild import (
+    describe_wild as describe_wild,
+    lasting as lasting,
+    wild_in_panel as wild_in_panel,
+    wild_values as wild_values,
+)

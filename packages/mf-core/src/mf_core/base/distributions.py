@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from .arrays import Floats, Indices
+from .scaling import mean_and_deviation
 
 
 class Distribution(Protocol):
@@ -144,6 +145,30 @@ class Chances:
     @property
     def _codes(self) -> Tensor:
         return torch.arange(self.table.shape[1], dtype=torch.float64)
+
+
+@dataclass(frozen=True)
+class Empirical:
+    """The same distribution for each of `size` cells: one of the sorted `values`, all equally likely."""
+
+    values: Tensor
+    size: int
+
+    def mean(self) -> Tensor:
+        return torch.full((self.size,), mean_and_deviation(self.values.numpy())[0], dtype=torch.float64)
+
+    def std(self) -> Tensor:
+        return torch.full((self.size,), abs(mean_and_deviation(self.values.numpy())[1]), dtype=torch.float64)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        """A point has infinite density, as in bars of no width."""
+        return torch.where(torch.isin(value, self.values), math.inf, -math.inf).double()
+
+    def cdf(self, value: Tensor) -> Tensor:
+        return torch.searchsorted(self.values, value.contiguous(), right=True).double() / len(self.values)
+
+    def quantile(self, level: Tensor) -> Tensor:
+        return self.values[(level * len(self.values)).long().clamp(max=len(self.values) - 1)]
 
 
 def chances_at(distribution: Distribution, cells: Indices, levels: int) -> Floats:

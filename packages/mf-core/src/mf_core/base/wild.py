@@ -9,6 +9,7 @@ import pandas as pd
 
 from .arrays import Floats, Mask
 from .phrases import counted
+from .timeline import Timeline
 
 GAP = 3.0  # a far value is this many times as far from the middle as any tame value on its side
 CLUSTER_GAP = 200.0  # more than a few different values beyond a lesser gap are a cluster, and tame
@@ -21,6 +22,7 @@ LEAST_SPIKE = 2  # zeros
 FAR_SURPRISE, CODE_SURPRISE = 8.0, 40.0  # times the usual residual of a panel, for a cell that is suspect already
 SWEEPS = 4  # of a panel's medians
 MOST_NAMED = 5
+LASTING_CELLS = 3  # so many far cells in a row are a new level; one or two are a glitch
 END_CELLS = 5  # so many at the last tame value mark the end of a scale, and not a tail
 LEAST_CELLS = 6  # fewer say nothing of where a column ends
 
@@ -118,6 +120,25 @@ def wild_in_panel(values: Floats, treated: Mask | bool = False) -> Mask:
     lone = [wild_values(np.where(part, surprise, np.nan)) for part in (treated, ~treated)]
     suspect = (far & (np.abs(surprise) > FAR_SURPRISE)) | (coded & (np.abs(surprise) > CODE_SURPRISE))
     return repeated | suspect | lone[0] | lone[1]
+
+
+def lasting(values: Floats, far: Mask, timeline: Timeline) -> Mask:
+    """Mark the `far` cells that belong to a change of level: a run of them in one subject's column.
+
+    A run of one value is a stuck code, unless the column usually stays at a value as a price does.
+    """
+    found = np.zeros(far.shape, bool)
+    order = np.lexsort((timeline.time, timeline.subject))
+    for column in np.flatnonzero(far.any(0)):
+        rows = order[~np.isnan(values[order, column]) & ~looks_like_a_code(values[order, column])]
+        cells = pd.DataFrame({"time": timeline.time[rows], "value": values[rows, column], "far": far[rows, column]})
+        cells["run"] = (cells.far.ne(cells.far.shift()) | pd.Series(timeline.subject[rows]).diff().ne(0)).cumsum()
+        distinct = cells.drop_duplicates()
+        steps = (distinct.value[~distinct.far].diff() == 0).mean() > 0.5
+        runs = distinct[distinct.far].groupby("run").value.agg(["size", "nunique"])
+        levels = runs.index[(runs["size"] >= LASTING_CELLS) & ((runs["nunique"] > 1) | steps)]
+        found[rows, column] = cells.run.isin(levels)
+    return found
 
 
 def _surprise(values: Floats, treated: Mask) -> Floats:

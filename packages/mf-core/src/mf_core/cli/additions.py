@@ -8,6 +8,8 @@ import pandas as pd
 
 from ..base.errors import InputError
 from ..base.phrases import counted, listing
+from ..files.restoring import off_codes
+from ..files.sheet import Sheet
 from ..plugins import Analysis
 
 MOST_LINES = 40
@@ -31,7 +33,8 @@ class Finisher:
         if unknown := [name for name in asked if name not in names]:
             raise InputError(f"--only names {listing(unknown)}, but the columns are {listing(names, 12)}")
         self._wishes = wishes
-        self._left = [label for name, label in names.items() if asked and name not in asked]
+        self._beside = frame.attrs.get("beside", [])
+        self._left = [label for name, label in names.items() if (asked and name not in asked) or label in self._beside]
         self._chosen = [label for label, cells in frame.items() if not whole or cells.hasnans]
         self._chosen = [label for label in self._chosen if label not in self._left]
         self.alike: dict[Hashable, Hashable] = {
@@ -44,13 +47,13 @@ class Finisher:
         self._gaps: Counter[Hashable] = Counter()
         self._filled: Counter[Hashable] = Counter()
 
-    def finish(self, rows: pd.DataFrame, filled: pd.DataFrame, analysis: Analysis) -> pd.DataFrame:
-        wishes = self._wishes
+    def finish(self, part: Sheet, filled: pd.DataFrame, analysis: Analysis) -> pd.DataFrame:
+        wishes, rows = self._wishes, part.frame
         if not (len(filled) == len(rows) and filled.columns.equals(rows.columns)):
             if wishes != Wishes():
                 raise InputError("this kind of data is filled in another shape; leave out --only and --indicators")
             return filled
-        filled = filled.set_axis(rows.index)
+        filled = off_codes(filled.set_axis(rows.index), part)
         for label in self._left:
             filled[label] = rows[label]
         new = rows.isna() & filled.notna()
@@ -80,9 +83,11 @@ class Finisher:
         shown = set(sorted(self._labels, key=lambda label: -self._gaps[label])[:MOST_LINES])
         rows = [("Column", "Treated as", "Filled", "Left")]
         for label in (label for label in self._labels if label in shown):
-            treated = analysis.treatment.get(label, "") + "; not in --only" * (
-                label in self._left and self._gaps[label] > 0
-            )
+            treated = analysis.treatment.get(label, "")
+            if label in self._beside:
+                treated = "left alone (beside the table)"
+            elif label in self._left and self._gaps[label]:
+                treated += "; not in --only"
             filled = self._filled[label]
             rows.append((_short(label, 30), _short(treated, 60), f"{filled:,}", f"{self._gaps[label] - filled:,}"))
         a, b, c, d = (max(map(len, texts)) for texts in zip(*rows, strict=True))

@@ -55,7 +55,7 @@ def complete(
     """Fill the gaps in FILE."""
     from ..files.streaming import Stream
     from ..files.suffixes import WHOLE_ONLY
-    from ..files.writing import check_writable, write_table
+    from ..files.writing import check_writable, write_table, write_tables
     from .additions import Finisher, Wishes
 
     if draws and (interval or stream):
@@ -80,8 +80,8 @@ def complete(
     frame.attrs["part"] = streaming
     if not streaming:
         check_writable(frame, output)
-        _check_losses(sheet, file, outputs[0])
         adapter = registry.adapter_for(frame, domain, options)
+    _check_losses(sheet, file, outputs[0])
     with about(file):
         finisher = Finisher(frame, Wishes(only, indicators, interval), whole=not streaming)
         if adapter:
@@ -95,18 +95,20 @@ def complete(
             )
 
     @about(file)
-    def fill(rows: pd.DataFrame) -> pd.DataFrame:
-        return finisher.finish(rows, analysis.fill(rows), analysis)
+    def fill(part: Sheet) -> pd.DataFrame:
+        return finisher.finish(part, analysis.fill(part.frame), analysis)
+
+    def finish_draw(drawn: pd.DataFrame) -> pd.DataFrame:
+        finisher.restart()
+        return finisher.finish(sheet, drawn, analysis)
 
     if streaming:
         source.write(fill, output, finisher.alike)
     elif draws and analysis.draws:
-        for path, drawn in zip(outputs, analysis.draws(frame, draws), strict=True):
-            finisher.restart()
-            write_table(finisher.finish(frame, drawn, analysis), path, sheet)
+        write_tables(map(finish_draw, analysis.draws(frame, draws)), filter(None, outputs), sheet)
         click.echo(f"Wrote {outputs[0]}{f' to {outputs[-1]}; in the last:' if draws > 1 else '.'}", err=True)
     else:
-        write_table(fill(frame), output, replace(sheet, alike=finisher.alike))
+        write_table(fill(sheet), output, replace(sheet, alike=finisher.alike))
     for line in finisher.summary(analysis):
         click.echo(line, err=True)
 
@@ -124,10 +126,10 @@ def _numbered(output: Path | None, count: int) -> list[Path | None]:
 
 
 def _check_losses(sheet: Sheet, file: Path, output: Path | None) -> None:
-    from ..files.writing import losses
+    from ..files.writing import losses, overwrites
 
     if lost := ", ".join(losses(sheet, output)):
-        if output and output.exists() and output.samefile(file):
+        if overwrites(output, sheet):
             raise InputError(f"{file} is not overwritten, since its {lost} cannot be kept; give -o another name")
         warn(f"the output cannot keep these as they are in {file}: {lost}")
 

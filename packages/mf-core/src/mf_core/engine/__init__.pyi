@@ -7,6 +7,7 @@ from .models import (
     Model as Model,
     ModelSpec as ModelSpec,
     SavedFit as SavedFit,
+    check_no_network as check_no_network,
     describe_hardware as describe_hardware,
     findable as findable,
     prepare as prepare,

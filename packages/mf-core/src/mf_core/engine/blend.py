@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..base.arrays import Floats, Indices, Mask, Where
 from ..base.bars import student_bars
-from ..base.distributions import Distribution, Piece, Piecewise, chances_at, mixture
+from ..base.distributions import Chances, Distribution, Empirical, Piece, Piecewise, chances_at, mixture
 from ..base.errors import InputError
 from ..base.expert import Copula, Expert, Fitted, Run, Shortlister
 from ..base.grid import Grid
@@ -53,7 +53,7 @@ class _Member:
 
 
 class Blend:
-    """Columns that no expert covers go to the rating draft on a sparse grid, and to a constant on a dense one."""
+    """Columns that no expert covers go to the rating draft on a sparse grid, and to their marginals on a dense one."""
 
     @isolated
     def __init__(self, grid: Grid, model: Model, run: Run) -> None:
@@ -76,7 +76,7 @@ class Blend:
 
         self._members = [
             *members.values(),
-            _Member(RATINGS.load(None) if grid.sparse else _ConstantExpert(), grid, run),
+            _Member(RATINGS.load(None) if grid.sparse else _MarginalExpert(), grid, run),
         ]
         covered = np.array([member.answered for member in self._members])
         shares = np.vstack([shares, np.zeros(grid.shape[1])]) * covered
@@ -212,22 +212,32 @@ def _deviations(grid: Grid) -> Floats:
     return np.broadcast_to([deviation or np.inf for deviation in deviations], grid.shape[1])
 
 
-class _ConstantExpert(Expert):
+class _MarginalExpert(Expert):
     def covers(self, grid: Grid) -> Mask:
         return np.ones(grid.shape[1], bool)
 
     def fit(self, grid: Grid, run: Run) -> Fitted:
-        return Constants(grid)
+        return Marginals(grid)
 
 
-class Constants(Fitted):
-    """A constant column keeps its constant. Where there is too little to say even that, the other cells stand in."""
+class Marginals(Fitted):
+    """Each column's own observed distribution. With fewer than two cells, the other columns give the spread."""
 
     def __init__(self, grid: Grid) -> None:
-        mean, deviation = mean_and_deviation(grid.values[grid.observed])
-        count = grid.observed.sum(0)
-        self.location = np.where(count > 0, np.fmax.reduce(grid.values), mean)
-        self.scale = np.where(count > 1, 0.0, abs(deviation))
+        self._grid = grid
 
     def predict(self, rows: Grid | None, wanted: Where) -> Distribution:
-        return student_bars(torch.from_numpy(self.location[wanted[1]]), torch.from_numpy(self.scale[wanted[1]]))
+        cells = [np.flatnonzero(wanted[1] == column) for column in np.unique(wanted[1])]
+        return Piecewise(len(wanted[1]), [(at, self._of_column(int(wanted[1][at[0]]), len(at))) for at in cells])
+
+    def _of_column(self, column: int, count: int) -> Distribution:
+        grid = self._grid
+        cells = np.sort(grid.values[~np.isnan(grid.values[:, column]), column])
+        if column in grid.labels and len(cells):
+            counts = np.bincount(cells.astype(int), minlength=grid.labels[column])
+            return Chances(torch.from_numpy(counts / len(cells)).expand(count, -1))
+        if len(cells) > 1:
+            return Empirical(torch.from_numpy(cells), count)
+        mean, deviation = mean_and_deviation(grid.values[grid.observed])
+        location, scale = np.tile([[cells[0] if len(cells) else mean], [abs(deviation)]], count)
+        return student_bars(torch.from_numpy(location), torch.from_numpy(scale))

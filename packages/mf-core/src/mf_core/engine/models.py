@@ -38,6 +38,12 @@ class Model:
     experts: dict[str, Expert]
     as_in_the_paper: bool = False  # the blend is one weight, fitted on cells that the experts see; no row is shrunk
     for_sparse: dict[str, Expert] | None = None  # in place of `experts`, on a sparse grid
+    name: str | None = None  # if it was loaded as "draft" or as one of the presets
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether it is the default or its drafts, which leave each task to whatever method suits it."""
+        return self.name in ("compact", "draft")
 
     @cached_property
     def checksum(self) -> str:
@@ -69,9 +75,9 @@ def load_model(model: ModelSpec = "compact") -> Model:
     if not isinstance(model, str | os.PathLike):
         raise InputError(f"model must be a name, a path or a loaded model, got {type(model).__name__}")
     if model == "draft":
-        return Model({"draft": GENERAL.load(None)}, for_sparse={"draft": RATINGS.load(None)})
+        return Model({"draft": GENERAL.load(None)}, for_sparse={"draft": RATINGS.load(None)}, name="draft")
     if model in PRESETS:
-        return Model({spec.name: _shipped(spec) for spec in PRESETS[str(model)]})
+        return Model({spec.name: _shipped(spec) for spec in PRESETS[str(model)]}, name=str(model))
     if model == "published":
         return Model(published_experts(None), as_in_the_paper=True)
     path = Path(model)
@@ -117,6 +123,13 @@ def prepare(settings: Settings, saved: SavedFit | None = None) -> tuple[Model, R
         saved = None
     solved = Solutions(dict(saved.arrays) if saved else {})
     return model, Run(resolve_device(settings.device), check_seed(settings.seed), solved)
+
+
+def check_no_network(settings: Settings, task: str) -> None:
+    """Check `model` and `device` for a `task` in which no network runs, and refuse weights that would go unused."""
+    resolve_device(settings.device)
+    if not load_model(settings.model).is_standard:
+        raise InputError(f"no network runs for {task}, so the model that was named would have no effect; leave it out")
 
 
 @isolated

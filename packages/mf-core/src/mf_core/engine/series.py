@@ -13,15 +13,16 @@ from ..base.bars import student_bars
 from ..base.distributions import Distribution, Piece, Piecewise
 from ..base.grid import Grid
 from ..base.isolation import isolated
-from ..base.sampling import drawn_rows
+from ..base.sampling import RowIndex, drawn_rows, without_copies
 from ..base.timeline import Timeline
 from ..plugins import Settings
-from .blend import Constants
+from .blend import Marginals
 from .models import SavedFit, load_model, prepare, with_series
 from .series_blend import SeriesBlend
 
 HISTORY_ROWS = 1024  # that are read on either side of a new row
 FIRST_ROWS = 24  # that the first fit of a past-only completer waits for
+SHARED_KEYS = 0.5  # the share of distinct rows that repeat a subject and a time, past which those name groups
 
 
 class SeriesCompleter:
@@ -35,6 +36,10 @@ class SeriesCompleter:
         """Columns that are not `modelled` only inform the others, and their own answers mean nothing."""
         self._model, self._run = prepare(replace(settings, model=with_series(load_model(settings.model))), saved)
         self._modelled, self._past_only = modelled, past_only
+        distinct = pd.DataFrame(_contents(grid)).drop_duplicates()
+        # Whether a subject and a time name a row. Otherwise they name a group, such as a school or a day's customers.
+        self._keyed = bool(distinct[1].nunique() > 1 and distinct.duplicated([0, 1]).mean() < SHARED_KEYS)
+        grid = grid.rows(self._without_copies(grid))
         self._grid = grid.rows(self._order(grid))
         times = np.sort(_timeline(grid).time)
         doublings = FIRST_ROWS << np.arange((len(times) // FIRST_ROWS).bit_length() * past_only)
@@ -65,7 +70,7 @@ class SeriesCompleter:
                 left[at], weights = False, blend.weights
         if left.any():
             cells = row[left], column[left]
-            plain = _carried(grid, cells) if self._past_only else Constants(self._grid).predict(None, cells)
+            plain = _carried(grid, cells) if self._past_only else Marginals(self._grid).predict(None, cells)
             pieces.append((np.flatnonzero(left), plain))
         return weights, Piecewise(len(row), pieces)
 
@@ -95,18 +100,28 @@ class SeriesCompleter:
     def _continued(self, values: Floats, timeline: Timeline) -> tuple[Grid, Indices, Indices]:
         """The rows in order, amid the history that is near them; where each of them is; and each row's fit.
 
-        A row takes the place of any in the history that has its subject and time.
+        A row takes the place of its earlier self in the history, and a repeated row is read once.
         """
-        old, new = (pd.MultiIndex.from_arrays([t.subject, t.time]) for t in (_timeline(self._grid), timeline))
-        history = self._grid.rows(np.flatnonzero(~old.isin(new)))
+        given = replace(self._grid, cells=values, timeline=timeline)
+        kept = self._without_copies(given)
+        places = RowIndex(_contents(given)[kept]).find(_contents(given))
+        places[kept] = np.arange(len(kept))
+        new = given.rows(kept)
+        identity = slice(2 if self._keyed else None)
+        replaced = RowIndex(_contents(new)[:, identity]).find(_contents(self._grid)[:, identity]) >= 0
+        history = self._grid.rows(np.flatnonzero(~replaced))
         whole = replace(
-            history, cells=np.vstack([history.values, values]), timeline=_timeline(history).joined(timeline)
+            history, cells=np.vstack([history.values, new.values]), timeline=_timeline(history).joined(_timeline(new))
         )
         order = self._order(whole)
         order = order[maximum_filter1d(order >= history.shape[0], 2 * HISTORY_ROWS + 1, mode="constant")]
         grid = whole.rows(order)
         fits = self._ends.searchsorted(_timeline(grid).time) - 1 if self._past_only else np.zeros(len(order), int)
-        return grid, order.argsort()[-len(values) :], fits
+        return grid, order.argsort()[-len(kept) :][places], fits
+
+    def _without_copies(self, grid: Grid) -> Indices:
+        contents = _contents(grid)
+        return np.flatnonzero(~pd.DataFrame(contents).duplicated()) if self._keyed else without_copies(contents)
 
     def _order(self, grid: Grid) -> Indices:
         """By subject and time. Rows that tie fall at random, in an order that their content fixes."""
@@ -122,6 +137,11 @@ class SeriesCompleter:
 def _timeline(grid: Grid) -> Timeline:
     assert grid.timeline is not None
     return grid.timeline
+
+
+def _contents(grid: Grid) -> Floats:
+    """Return each row's subject, time and cells."""
+    return np.column_stack([_timeline(grid).subject, _timeline(grid).time, grid.values])
 
 
 def _carried(grid: Grid, cells: Where) -> Distribution:

@@ -4,21 +4,51 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
+from pathlib import Path
 
 from ..base.errors import InputError
 from . import limits
-from .layout import HEAD_ROWS, Row, is_blank, kind
+from .layout import HEAD_ROWS, Row, TableBounds, is_blank, kind
 from .options import ReadOptions
 from .rows import Rows, RowSource
-from .sheet import Dialect
+from .sheet import Dialect, Origin
 from .text import REMEDY, TextFile
 
 # In order of preference: a comma is the likeliest to stand inside a field.
 _SEPARATORS = {"\t": "tabs", "::": "'::'", ";": "semicolons", "|": "'|'", ",": "commas", " ": "spaces"}
+
+
+@dataclass(frozen=True)
+class Delimited(Origin):
+    """A text file, and where in it the table lies."""
+
+    text: TextFile
+    dialect: Dialect
+    bounds: TableBounds
+
+    def cells(self, path: Path) -> Iterator[Sequence[str]]:
+        return _rows(replace(self.text, path=path), self.dialect, hinted=False)
+
+    def is_data(self, fields: Row) -> bool:
+        return self.bounds.blank_rows_are_data or not is_blank(fields)
+
+    def records(self) -> Generator[tuple[str, Row], None, None]:
+        """Yield each row's text as it was typed, and its fields."""
+        typed: list[str] = []
+
+        def noted(line: str) -> str:
+            typed.append(line)
+            return line
+
+        with closing(_lines(self.text, self.dialect.encoding)) as lines:
+            for fields in _split(map(noted, lines), self.dialect.separator, self.dialect.padded):
+                yield "".join(typed), fields
+                typed.clear()
 
 
 def open_delimited(text: TextFile, options: ReadOptions) -> RowSource:
@@ -35,7 +65,10 @@ def open_delimited(text: TextFile, options: ReadOptions) -> RowSource:
         notes.append(f"split fields at {_SEPARATORS.get(separator, repr(separator))} (--separator)")
     newline = "\r\n" if head and head[0].endswith("\r\n") else "\n"
     dialect = Dialect(separator, encoding, newline, _is_padded(head, separator))
-    return RowSource(partial(_rows, text, dialect, bool(hint)), options, notes, dialect, text.size())
+    rows = partial(_rows, text, dialect, bool(hint))
+    return RowSource(
+        rows, options, notes, dialect, text.size(), lambda bounds, _: Delimited(text.path, text, dialect, bounds)
+    )
 
 
 def _lines(text: TextFile, encoding: str) -> Generator[str, None, None]:

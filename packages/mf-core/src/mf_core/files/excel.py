@@ -4,9 +4,9 @@ import math
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -22,13 +22,31 @@ from ..base.errors import InputError
 from ..base.phrases import listing
 from . import limits
 from .formats import FieldFormat
-from .layout import HEAD_ROWS
+from .layout import HEAD_ROWS, TableBounds
 from .options import ReadOptions
 from .rows import Rows, RowSource
-from .sheet import Sheet
+from .sheet import Origin, Sheet
 
 CellRow = list[str | float]
-FILLED = PatternFill("solid", fgColor="FFFFF2CC")  # pale yellow
+FILL_COLOUR = "FFFFF2CC"  # pale yellow
+
+
+@dataclass(frozen=True)
+class Worksheet(Origin):
+    """Where in a workbook a table lies. Rows are numbered as Excel shows them."""
+
+    name: str
+    heading: int | None
+    rows: Sequence[int]
+    width: int
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return (".xlsx",)
+
+    def cells(self, path: Path) -> Iterator[CellRow]:
+        with _workbook(path, results=True) as book:
+            return iter(_read(book[self.name])[0])
 
 
 def open_workbook(path: Path, options: ReadOptions) -> RowSource:
@@ -48,10 +66,14 @@ def open_workbook(path: Path, options: ReadOptions) -> RowSource:
             rows, _ = _read(book[name], formulas)
     width = max(map(len, rows), default=0)
     limits.check_whole(len(rows) * width, 0)
-    return _as_text([row + [""] * (width - len(row)) for row in rows], options, notes, (path, name))
+
+    def origin(bounds: TableBounds, numbers: list[int]) -> Worksheet:
+        return Worksheet(path, name, None if bounds.heading is None else bounds.heading + 1, numbers, width)
+
+    return _as_text([row + [""] * (width - len(row)) for row in rows], options, notes, origin)
 
 
-def _as_text(rows: list[CellRow], options: ReadOptions, notes: list[str], worksheet: tuple[Path, str]) -> RowSource:
+def _as_text(rows: list[CellRow], options: ReadOptions, notes: list[str], origin: Callable[..., Origin]) -> RowSource:
     """Only text cells say what the decimal mark is, and only in their columns is a number cell spelt with it."""
     typed = {c for row in rows for c, cell in enumerate(row) if isinstance(cell, str) and re.search(r"[.,]\d", cell)}
 
@@ -61,7 +83,7 @@ def _as_text(rows: list[CellRow], options: ReadOptions, notes: list[str], worksh
         def spelt() -> Rows:
             return ([cell if isinstance(cell, str) else spell(c, cell) for c, cell in enumerate(row)] for row in rows)
 
-        return RowSource(spelt, options, notes, None, 0, points, worksheet)
+        return RowSource(spelt, options, notes, None, 0, origin, points)
 
     mark = options.decimal or "."
     if typed and not options.decimal:
@@ -151,27 +173,34 @@ def write_workbook(frame: pd.DataFrame, names: list[str] | None, path: Path, sou
     sheet = book.create_sheet("Sheet1")
     try:
         if names is not None:
-            sheet.append([new_cell(sheet, name or None) for name in names])
+            sheet.append([_new_cell(sheet, name or None) for name in names])
         for row, marks in zip(frame.astype(object).where(frame.notna(), None).to_numpy().tolist(), filled, strict=True):
-            cells = [new_cell(sheet, value) for value in row]
+            cells = [_new_cell(sheet, value) for value in row]
             for place in np.flatnonzero(marks):
                 cells[place] = cells[place] if isinstance(cells[place], Cell) else WriteOnlyCell(sheet, cells[place])
-                cells[place].fill = FILLED
+                cells[place].fill = PatternFill("solid", fgColor=FILL_COLOUR)
             sheet.append(cells)
     finally:
         book.save(path)  # also removes openpyxl's own scratch file
 
 
-def new_cell(sheet: Any, value: Any) -> Any:
-    """What Excel cannot hold exactly is written as text, and text never as a formula."""
-    if value is None or isinstance(value, bool) or (isinstance(value, int) and abs(value) < 10**15):
+def cell_value(value: Any) -> Any:
+    """Return a number, truth value or date as it is, and as text whatever Excel cannot hold exactly."""
+    exact = isinstance(value, int) and abs(value) < 10**15
+    if value is None or exact or (isinstance(value, float) and math.isfinite(value)):
         return value
     if isinstance(value, datetime) and value.tzinfo is None and value.year >= 1900:
         return value.date() if value.time() == datetime.min.time() else value
     text = ILLEGAL_CHARACTERS_RE.sub("\ufffd", FieldFormat().write(value))
     if len(text) > limits.SHEET_TEXT:
         raise InputError(f"a worksheet's cell holds {limits.SHEET_TEXT:,} characters; write CSV or Parquet")
-    cell = WriteOnlyCell(sheet, text)
-    # Given as text, a float keeps its last digit and its ".0", which openpyxl would drop.
-    cell.data_type = "n" if isinstance(value, float) and math.isfinite(value) else "s"
+    return text
+
+
+def _new_cell(sheet: Any, value: Any) -> Any:
+    """Text never becomes a formula. A float is given as text too, so that openpyxl keeps its last digit."""
+    if not isinstance(value := cell_value(value), str | float):
+        return value
+    cell = WriteOnlyCell(sheet, str(value))
+    cell.data_type = "s" if isinstance(value, str) else "n"
     return cell

@@ -15,15 +15,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..frames.times import DATE_FORMATS, DAY_FIRST, MONTH_FIRST, fits_format
+
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 _TEXT = pd.Series([""]).dtype  # str from pandas 3, and object before
 _SPACES = " \u00a0\u2009\u202f"
 _ISO = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
 _OFFSET = r" ?(?:Z|[+-]\d\d(?::?\d\d)?)"
-_DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y")
-_MONTH_FIRST = ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y")
-_DAYS = ("%d.%m.%Y", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y")
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 
 
 def tidy(fields: Any) -> Any:
@@ -144,7 +142,7 @@ class Date(FieldFormat):
     def day_first(self) -> bool | None:
         """None where the format cannot be mistaken for another."""
         day = self.format.split(" ")[0]
-        return True if day in _DAY_FIRST else False if day in _MONTH_FIRST else None
+        return True if day in DAY_FIRST else False if day in MONTH_FIRST else None
 
     def fits(self, fields: pa.Array) -> Any:
         return self.parse(fields).notna().to_numpy()
@@ -174,17 +172,10 @@ def candidates(example: str) -> list[FieldFormat]:
         return [Truth(example)]
     if dated := re.fullmatch(rf"{_ISO}({_OFFSET})?", example):
         return [IsoDate(zoned=bool(dated[1]))]
-    if re.match(r"\d{1,4}([/.-])\d\d?\1\d{1,4}(?!\d)|\d\d?[ -][A-Za-z]{3,9}[ -]\d\d|[A-Za-z]{3,9} \d\d?, \d", example):
-        formats = [day + time for day in (*_DAY_FIRST, *_MONTH_FIRST, *_DAYS) for time in _TIMES]
-        return [Date(format) for format in formats if _is_date(example, format)]
+    if re.match(
+        r"\d{1,4}([/.-])\d\d?\1\d{1,4}(?!\d)|\d\d?[ -]?[a-z]{3,9}[ -]?\d\d|[a-z]{3,9} \d\d?, \d", example, re.I
+    ):
+        return [Date(form) for form in DATE_FORMATS if fits_format(example, form)]
     prefix, suffix = re.match(r"[(+−-]?([$€£¥]\s?)", example), re.search(r"(\s?[%$€£¥])[)-]?$", example)
     number = Number(".", True, prefix[1] if prefix else "", suffix[1] if suffix else "")
     return [replace(number, decimal=decimal, whole=whole) for whole in (True, False) for decimal in ".,"]
-
-
-def _is_date(text: str, format: str) -> bool:
-    try:
-        datetime.strptime(text, format)
-    except ValueError:
-        return False
-    return True

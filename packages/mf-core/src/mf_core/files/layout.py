@@ -23,7 +23,13 @@ class TableBounds:
     start: int  # the position of the first row of data
     width: int
     names: Row | None
-    heading: int | None = None  # the position of the names
+    heading: int | None  # the position of the names
+    keep_blank_rows: bool
+
+    @property
+    def blank_rows_are_data(self) -> bool:
+        """In a single column, a blank row is a gap."""
+        return self.keep_blank_rows or self.width == 1
 
 
 def kind(field: str) -> str:
@@ -59,14 +65,14 @@ def find_layout(head: list[Row], options: ReadOptions, notes: list[str]) -> Tabl
     if top:
         notes.append(f"left out {counted(positions[top], 'row')} above the table (--skip-rows)")
     if not header:
-        return TableBounds(positions[top], max(map(len, rows[top : top + 5])), None)
+        return TableBounds(positions[top], max(map(len, rows[top : top + 5])), None, None, options.keep_blank_rows)
     names = head[positions[top]]
     body = rows[start:]
     longer = len(body) > 1 and all(len(row) == len(names) + 1 for row in body) and any(row[-1] for row in body)
     if longer and len({row[0] for row in body}) == len(body):  # as R writes row names
         names = ["", *names]
         notes.append("took the first field of each row as its name, since the header is one field short")
-    return TableBounds(positions[start - 1] + 1, len(names), names, positions[top])
+    return TableBounds(positions[start - 1] + 1, len(names), names, positions[top], options.keep_blank_rows)
 
 
 def footer_rows(rows: list[Row], width: int) -> int:

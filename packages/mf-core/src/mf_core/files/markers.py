@@ -1,5 +1,6 @@
 """The fields that stand for a gap."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,10 +24,10 @@ class Markers:
     kept: frozenset[str]
 
     @classmethod
-    def of(cls, options: ReadOptions, text: bool, signs: bool = False) -> "Markers":
-        """`text` is for a column of labels; `signs` for one that has "+", where "-" is a label too."""
+    def of(cls, options: ReadOptions, text: bool, labels: Collection[str] = ()) -> "Markers":
+        """`text` is for a column of labels; `labels` are usual markers that are values in it."""
         kept = frozenset(options.not_missing)
-        usual = frozenset(ANYWHERE) - kept - ({"-"} if signs else set())
+        usual = frozenset(ANYWHERE) - kept - set(labels)
         folded = frozenset() if text else frozenset(marker.lower() for marker in (*usual, *AMONG_VALUES))
         given = {marker.strip() for marker in options.missing}
         whole = [marker for marker in given if marker.removeprefix("-").isdecimal()]  # -99 may be saved as -99.0

@@ -83,3 +83,15 @@ def _merged(raw: pa.Array, same: Any, values: pa.Array) -> pa.Array:
         return pc.if_else(same, raw, changed.cast(kind, safe=not pa.types.is_temporal(kind)))
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return values
+
+
+def off_codes(frame: pd.DataFrame, source: Sheet) -> pd.DataFrame:
+    """Return `frame` with each fill that would be read as a missing code moved to the nearest observed value."""
+    for label, column in source.columns.items():
+        before = source.frame[label]
+        if column.codes and before.dtype.kind in "if" and before.notna().any():
+            values, seen = frame[label].to_numpy(float, na_value=np.nan), np.unique(before.dropna().to_numpy())
+            coded = before.isna().to_numpy() & np.any([(lo <= values) & (values <= hi) for lo, hi in column.codes], 0)
+            frame = frame.copy(deep=False)
+            frame[label] = frame[label].mask(coded, seen[np.searchsorted(seen[1:] / 2 + seen[:-1] / 2, values)])
+    return frame

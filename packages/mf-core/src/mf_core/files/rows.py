@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Generator, Hashable, Iterable,
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,9 +14,9 @@ import pyarrow as pa
 from ..base.errors import InputError
 from ..base.phrases import counted, listing
 from . import limits
-from .layout import HEAD_ROWS, Row, find_layout, footer_rows, is_blank
+from .layout import HEAD_ROWS, Row, TableBounds, find_layout, footer_rows, is_blank
 from .options import ReadOptions
-from .sheet import Column, Dialect, Sheet, Worksheet, distinct_labels
+from .sheet import Column, Dialect, Origin, Sheet, distinct_labels, numeric_codes
 from .survey import Evidence, choose_types
 
 Rows = Generator[Row, None, None]
@@ -33,11 +32,15 @@ class RowSource:
         notes: list[str],
         dialect: Dialect | None,
         size: int,
+        origin: Callable[[TableBounds, list[int]], Origin],
         points: Collection[int] = (),
-        worksheet: tuple[Path, str] | None = None,
     ) -> None:
-        """The columns at `points` have decimal points, whatever the file's mark."""
-        self._points, self._worksheet = points, worksheet
+        """The columns at `points` have decimal points, whatever the file's mark.
+
+        `origin` is given the table's bounds and, for a worksheet, the numbers of its rows of data.
+        """
+        self._points = points
+        self._origin = origin
         self._numbers: list[int] = []  # of a worksheet's rows of data
         self._rows, self._options, self._notes, self._dialect, self.size = rows, options, notes, dialect, size
         with closing(rows()) as lines:
@@ -48,7 +51,7 @@ class RowSource:
 
     def chunks(self) -> Iterator[pa.Table]:
         width = self._layout.width
-        keep_blank = self._options.keep_blank_rows or self._layout.width == 1
+        keep_blank = self._layout.blank_rows_are_data
         full = width * limits.chunk_rows(width)
         blank = 0
         short = 0
@@ -67,7 +70,7 @@ class RowSource:
                 short += len(row) < width and not is_blank(row)
                 row = (row + [""] * width)[:width]
             fields += row
-            if self._worksheet:
+            if self._dialect is None:
                 self._numbers.append(number)
             if len(fields) == full:
                 yield _table(fields, width)
@@ -97,18 +100,20 @@ class RowSource:
             kept = list(range(kept[0], kept[-1] + 1))
         if len(kept) < len(names):
             notes.append(f"left out {counted(len(names) - len(kept), 'empty unnamed column')}")
+        beside = _beside(names, evidence) if header else range(0)
         tidied = [unicodedata.normalize("NFC", names[index].strip()) for index in kept]
         labels: Iterable[Hashable] = distinct_labels(tidied, notes) if header else range(len(kept))
         places = dict(zip(labels, kept, strict=True))
         separator = self._dialect.separator if self._dialect else None
         formats = choose_types({label: evidence[i] for label, i in places.items()}, separator, self._options, notes)
 
-        heading = None if layout.heading is None else layout.heading + 1
-        origin = self._worksheet and Worksheet(*self._worksheet, heading, self._numbers, layout.width)
+        origin = self._origin(layout, self._numbers)
+        codes = [numeric_codes(column.options.missing) for column in evidence]
 
         def convert(chunk: pa.Table) -> Sheet:
-            columns = {label: Column(names[i], chunk.column(i), formats[label], i) for label, i in places.items()}
+            columns = {k: Column(names[i], chunk.column(i), formats[k], i, codes[i]) for k, i in places.items()}
             frame = pd.DataFrame({k: evidence[i].parse(chunk.column(i), formats[k]) for k, i in places.items()})
+            frame.attrs["beside"] = [label for label, place in places.items() if place in beside]
             return Sheet(frame, notes, header, columns, self._dialect, origin=origin)
 
         return convert
@@ -131,6 +136,12 @@ class RowSource:
             words = [next(field for field in row if field.strip()) for row in block[-footer:] if not is_blank(row)]
             self._mended.append(f"left out {listing(words)} below the table (--skip-footer 0 keeps it)")
         yield from block[: max(0, len(block) - (footer or 0))]
+
+
+def _beside(names: Row, evidence: list[Evidence]) -> range:
+    """Return the places of notes beside the table: unnamed columns on its right, past an empty one."""
+    last = max((place for place, name in enumerate(names) if name.strip()), default=len(names))
+    return range(next((at for at in range(last + 1, len(names)) if evidence[at].blank), len(names)), len(names))
 
 
 def _table(fields: list[str], width: int) -> pa.Table:

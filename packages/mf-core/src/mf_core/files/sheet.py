@@ -1,5 +1,7 @@
 """A table as it was read, and the source that it is read from."""
 
+import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,26 +32,23 @@ class Column:
     raw: pa.ChunkedArray
     field_format: FieldFormat | None = None  # None where the file has types of its own
     place: int = 0  # its position in the file
+    codes: tuple[tuple[float, float], ...] = ()  # the ranges of numbers that mark a gap
 
 
 @dataclass(frozen=True)
-class Worksheet:
-    """Where in a workbook a table lies. Rows are numbered as Excel shows them."""
+class Origin(ABC):
+    """The file that a table was read from, with what its format needs in order to write a filled copy."""
 
     path: Path
-    name: str
-    heading: int | None
-    rows: Sequence[int]
-    width: int
 
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        """The endings of the names that ask for this format. Text has none, since any other name gets it."""
+        return ()
 
-@dataclass(frozen=True)
-class Codebook:
-    """A Stata or SPSS file, as pyreadstat gives it."""
-
-    stata: bool
-    cells: pd.DataFrame  # with their missing codes
-    meta: Any
+    @abstractmethod
+    def cells(self, path: Path) -> Iterator[Sequence[Any]]:
+        """Yield every row of this file, or of a copy of it, as it is stored."""
 
 
 @dataclass(frozen=True)
@@ -66,12 +65,15 @@ class Sheet:
     columns: Mapping[Hashable, Column] = field(default_factory=dict)
     dialect: Dialect | None = None
     stored: pa.Table | None = None
-    origin: Worksheet | Codebook | None = None
+    origin: Origin | None = None
     alike: Mapping[Hashable, Hashable] = field(default_factory=dict)  # a new column, and one that it is written like
 
     def is_start_of(self, frame: pd.DataFrame) -> bool:
         """Whether `frame` has these rows and columns, and perhaps more columns after them."""
         return len(frame) == len(self.frame) and frame.columns[: self.frame.shape[1]].equals(self.frame.columns)
+
+
+Part = tuple[pd.DataFrame, Sheet | None]  # some rows, and what they were read as
 
 
 class Source(Protocol):
@@ -85,6 +87,11 @@ class Source(Protocol):
 
     def survey(self, chunks: Iterable[pa.Table]) -> Callable[[pa.Table], Sheet]:
         """Settle each column's type from all of `chunks`, and return what converts any of their rows."""
+
+
+def numeric_codes(markers: Iterable[str]) -> tuple[tuple[float, float], ...]:
+    """Return the markers of a gap that are numbers, as ranges."""
+    return tuple((float(marker), float(marker)) for marker in markers if re.fullmatch(r"\s*-?\d+(\.\d+)?\s*", marker))
 
 
 def distinct_labels(names: Sequence[str], notes: list[str]) -> list[str]:

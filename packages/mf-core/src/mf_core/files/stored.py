@@ -1,9 +1,11 @@
 """Files that store their own types: Parquet and .npy."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,22 +17,45 @@ from ..base.errors import InputError
 from . import limits
 from .formats import as_series
 from .options import ReadOptions
-from .sheet import Column, Sheet, distinct_labels
+from .sheet import Column, Origin, Sheet, distinct_labels, numeric_codes
+from .suffixes import PARQUET
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
+
+
+@dataclass(frozen=True)
+class Stored(Origin):
+    """A Parquet or .npy file."""
+
+    parquet: bool
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return PARQUET if self.parquet else (".npy",)
+
+    def cells(self, path: Path) -> Iterator[Sequence[Any]]:
+        for chunk in (open_parquet if self.parquet else open_npy)(path, ReadOptions()).chunks():
+            yield from zip(*(column.to_pylist() for column in chunk.columns), strict=True)
 
 
 class StoredSource:
     size = 0
 
     def __init__(
-        self, chunks: Callable[[], Iterator[pa.Table]], schema: pa.Schema, rows: int, header: bool, options: ReadOptions
+        self,
+        chunks: Callable[[], Iterator[pa.Table]],
+        schema: pa.Schema,
+        rows: int,
+        header: bool,
+        options: ReadOptions,
+        origin: Origin,
     ) -> None:
         limits.check_columns(len(schema))
         self.chunks = chunks
         self.cells = rows * len(schema)
         self._schema = schema
         self._header = header
+        self._origin = origin
         self._missing = options.missing_by_column(schema.names)
 
     def survey(self, chunks: Iterable[pa.Table]) -> Callable[[pa.Table], Sheet]:
@@ -44,11 +69,15 @@ class StoredSource:
         names = ["" if _UNNAMED_INDEX.fullmatch(name) else name for name in (self._schema.field(i).name for i in order)]
         labels: Iterable[Hashable] = distinct_labels(names, notes) if self._header else range(len(order))
         places = list(zip(labels, order, strict=True))
+        codes = list(map(numeric_codes, self._missing))
 
         def convert(chunk: pa.Table) -> Sheet:
             frame = pd.DataFrame({label: self._values(chunk.column(i), kinds[i], i) for label, i in places})
-            columns = {k: Column(name, chunk.column(i), place=i) for (k, i), name in zip(places, names, strict=True)}
-            return Sheet(frame, notes, self._header, columns, stored=chunk)
+            columns = {
+                label: Column(name, chunk.column(i), None, i, codes[i])
+                for (label, i), name in zip(places, names, strict=True)
+            }
+            return Sheet(frame, notes, self._header, columns, stored=chunk, origin=self._origin)
 
         return convert
 
@@ -74,7 +103,7 @@ def open_parquet(path: Path, options: ReadOptions) -> StoredSource:
                 for batch in file.iter_batches(limits.chunk_rows(len(schema)), [group], use_threads=False):
                     yield pa.Table.from_batches([batch]).replace_schema_metadata(schema.metadata)
 
-    return StoredSource(chunks, schema, rows, True, options)
+    return StoredSource(chunks, schema, rows, True, options, Stored(path, parquet=True))
 
 
 def open_npy(path: Path, options: ReadOptions) -> StoredSource:
@@ -96,7 +125,7 @@ def open_npy(path: Path, options: ReadOptions) -> StoredSource:
         for start in range(0, len(rows) if width else 0, step):
             yield table(rows[start : start + step])
 
-    return StoredSource(chunks, table(array[:0]).schema, len(array), bool(names), options)
+    return StoredSource(chunks, table(array[:0]).schema, len(array), bool(names), options, Stored(path, parquet=False))
 
 
 def _mapped(path: Path) -> np.ndarray:

@@ -61,10 +61,10 @@ class Stream:
             return summarised(self._convert(pa.concat_tables(taken)), self._path, len(hashes))
 
     def write(
-        self, fill: Callable[[pd.DataFrame], pd.DataFrame], output: Path | None, alike: Mapping[Hashable, Hashable]
+        self, fill: Callable[[Sheet], pd.DataFrame], output: Path | None, alike: Mapping[Hashable, Hashable]
     ) -> None:
         """Fill and write every chunk; `sample` comes first. `alike` is as in a `Sheet`."""
-        write_parts(((fill(sheet.frame), replace(sheet, alike=alike)) for sheet in self._sheets("Filling")), output)
+        write_parts(((fill(sheet), replace(sheet, alike=alike)) for sheet in self._sheets("Filling")), output)
 
     def _sheets(self, description: str) -> Iterator[Sheet]:
         """Each chunk's rows are numbered as in the whole file, so that a message can name one."""

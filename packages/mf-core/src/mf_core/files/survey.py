@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ..base.errors import InputError
 from ..base.phrases import listing
 from .formats import Date, FieldFormat, Number, candidates, tidy
-from .markers import Markers
+from .markers import ANYWHERE, Markers
 from .options import ReadOptions
 
 _EXAMPLES = 200
@@ -27,7 +27,8 @@ class Evidence:
         self.markers: set[str] = set()
         self.examples: list[str] = []  # the first values, and the first to contradict them
         self.two_ways: str | None = None  # a field that two of the spellings read differently
-        self._signs = False
+        self.has_empty = False
+        self.labels: set[str] = set()  # usual markers of a gap that are values, if this column is text
 
     @property
     def blank(self) -> bool:
@@ -36,11 +37,14 @@ class Evidence:
     def see(self, raw: pa.ChunkedArray) -> None:
         fields = tidy(pc.unique(raw))
         gaps = self._gaps.find(fields)
-        self.markers |= set(fields.filter(gaps).to_pylist()) - {""}
+        found = set(fields.filter(gaps).to_pylist())
+        self.has_empty |= "" in found
+        self.markers |= found - {""}
         fields = fields.filter(pc.invert(gaps))
         if not len(fields):
             return
-        self._signs |= pc.index(fields, "+").as_py() >= 0
+        if pc.index(fields, "+").as_py() >= 0:
+            self.labels.add("-")
         if self.formats is None:
             self.examples = fields[:_EXAMPLES].to_pylist()
             self.formats = [
@@ -50,7 +54,7 @@ class Evidence:
         self.two_ways = self.two_ways or self._read_two_ways(fields)
 
     def gaps(self, field_format: FieldFormat) -> Markers:
-        return Markers.of(self.options, text=True, signs=self._signs) if field_format == FieldFormat() else self._gaps
+        return Markers.of(self.options, text=True, labels=self.labels) if field_format == FieldFormat() else self._gaps
 
     def parse(self, raw: pa.ChunkedArray, field_format: FieldFormat) -> pd.Series:
         fields = tidy(raw.combine_chunks())
@@ -100,12 +104,30 @@ def choose_types(
             )
         elif settled[label] == FieldFormat() and (alike := _alike(column.examples)):
             notes.append(f"kept {listing(alike)} in column {label!r} as different labels")
+    _keep_words(columns, settled, notes)
     unasked = {label: column.markers - set(column.options.missing) for label, column in columns.items()}
     if used := {
         marker for label, c in columns.items() for marker in unasked[label] if marker in c.gaps(settled[label])
     }:
         notes.append(f"read {listing(sorted(used), 8)} as missing (--not-missing)")
     return settled
+
+
+def _keep_words(
+    columns: Mapping[Hashable, Evidence], settled: Mapping[Hashable, FieldFormat], notes: list[str]
+) -> None:
+    """Among text, a word such as NA is a label if the file's columns of values spell their gaps in another way."""
+    texts = {label: column for label, column in columns.items() if settled[label] == FieldFormat()}
+    values = [column for label, column in columns.items() if label not in texts and not column.blank]
+    spellings = {marker for column in values for marker in column.markers}
+    if spellings or any(column.has_empty for column in values):
+        for label, column in texts.items():
+            unused = (
+                (column.markers & set(ANYWHERE)) - spellings - {*column.options.missing, *column.options.not_missing}
+            )
+            if words := sorted(filter(str.isalpha, unused)):
+                column.labels.update(words)
+                notes.append(f"kept {listing(words)} in column {label!r} as a label (--missing {words[0]})")
 
 
 def _choices(columns: Mapping[Hashable, Evidence], choice: str) -> tuple[list[Any], list[tuple[Hashable, str]]]:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -18,46 +19,43 @@ import pyarrow.parquet as pq
 from ..base.atomic import atomic_path
 from ..base.errors import InputError, warn
 from ..base.phrases import listing
+from .delimited import Delimited
+from .readback import ReadBack
 from .restoring import as_arrow, as_fields, column_names
-from .sheet import Codebook, Dialect, Sheet, Worksheet
+from .sheet import Dialect, Part, Sheet
 from .suffixes import LABELLED, PARQUET, WHOLE_ONLY, table_form
 from .text import COMPRESSIONS, TextFile
+from .text_edit import edited_lines
 
-Part = tuple[pd.DataFrame, Sheet | None]  # some rows, and what they were read as
 _FORMULA = re.compile(r"\s*(=.|[+@-](?![\d\s.,%+-]*$))", re.S)  # a signed number, or a run of dashes, is none
 
 
-def write_table(frame: pd.DataFrame, path: Path | None, source: Sheet | None = None) -> None:
+def write_table(frame: pd.DataFrame, path: Path | None, source: Sheet | None = None, verbatim: bool = False) -> None:
     """Write the columns of `frame`, not its index; without a `path`, as CSV to standard output.
 
-    Where `frame` is `source` with its gaps filled, observed fields are written as they were typed.
+    Where `frame` is `source` with its gaps filled, observed cells are written as they were stored.
+    `verbatim` says that its text comes from a text file, and so is no more a formula than it was there.
     """
     check_writable(frame, path)
-    if path is None or path.suffix.lower() not in WHOLE_ONLY:
-        write_parts([(frame, source)], path)
+    write_parts([(frame, source)], path, verbatim)
+
+
+def write_tables(frames: Iterable[pd.DataFrame], paths: Iterable[Path], source: Sheet) -> None:
+    """Write several filled copies of `source`, so that all of them appear or none."""
+    with ExitStack() as stack:
+        for frame, path in zip(frames, paths, strict=True):
+            check_writable(frame, path)
+            _write([(frame, source)], path, stack.enter_context(atomic_path(path)), verbatim=False)
+
+
+def write_parts(parts: Iterable[Part], path: Path | None, verbatim: bool = False) -> None:
+    """Write consecutive parts of one table, holding one at a time. Only text and Parquet take more than one."""
+    if path is None:
+        for text in _texts(parts, "", verbatim):
+            click.echo(text.encode(), nl=False)
         return
     with atomic_path(path) as scratch:
-        if path.suffix.lower() in LABELLED:
-            from .labelled import write_labelled
-
-            write_labelled(frame, source, scratch)
-        elif path.suffix.lower() == ".xlsx":
-            from .editing import edit_workbook
-            from .excel import write_workbook
-
-            if source and isinstance(source.origin, Worksheet) and source.is_start_of(frame):
-                edit_workbook(frame, source, source.origin, scratch)
-            else:
-                write_workbook(frame, column_names(frame, source), scratch, source)
-        else:
-            table = as_arrow(frame, source)
-            stored = source.columns.values() if source and source.stored and source.frame.shape == frame.shape else []
-            columns = [table.column(column.place) for column in stored] or table.columns
-            array = np.column_stack([(c.cast(pa.float64(), False) if c.null_count else c).to_numpy() for c in columns])
-            with scratch.open("wb") as file:
-                # Given a real file, NumPy writes around Python, and a full disk can go unnoticed.
-                checked = SimpleNamespace(write=file.write)
-                np.save(checked, array.astype(float) if array.dtype == object else array, allow_pickle=False)
+        _write(parts, path, scratch, verbatim)
 
 
 def check_writable(frame: pd.DataFrame, path: Path | None) -> None:
@@ -70,66 +68,122 @@ def check_writable(frame: pd.DataFrame, path: Path | None) -> None:
 
         check_fits(frame)
     if suffix in LABELLED:
-        from .labelled import check_names
+        from .labelled_writing import check_names
 
         check_names(frame, suffix)
 
 
+def overwrites(path: Path | None, source: Sheet) -> bool:
+    return bool(source.origin and path and path.exists() and path.samefile(source.origin.path))
+
+
 def losses(source: Sheet, path: Path | None) -> list[str]:
-    """What a workbook, or a Stata or SPSS file, holds that a filled copy of its kind at `path` would not."""
+    """Name what the source's file holds that a filled copy at `path` should keep, and would not."""
     suffix = table_form(path)
-    if isinstance(source.origin, Worksheet) and suffix == ".xlsx":
-        from .editing import lost_from_workbook
+    if overwrites(path, source) and not _is_same_format(source, suffix):
+        return ["format, which its name does not tell,"]
+    if suffix in LABELLED:
+        from .labelled import Codebook
+        from .labelled_writing import lost_from_codebook
 
-        return lost_from_workbook(source.origin)
-    if isinstance(source.origin, Codebook) and suffix in LABELLED:
-        from .labelled import lost_from_codebook
-
-        return lost_from_codebook(source.origin, suffix)
+        if isinstance(source.origin, Codebook):
+            return lost_from_codebook(source, source.origin, suffix)
     return []
 
 
-def write_parts(parts: Iterable[Part], path: Path | None) -> None:
-    """Write consecutive parts of one table as text or Parquet, holding one at a time."""
+def _is_same_format(source: Sheet, suffix: str) -> bool:
+    own = source.origin.suffixes if source.origin else ()
+    return suffix in own if own else bool(source.origin) and suffix not in (*WHOLE_ONLY, *PARQUET)
+
+
+def _write(parts: Iterable[Part], path: Path, scratch: Path, verbatim: bool) -> None:
+    """Write to `scratch` what is meant for `path`, and read a whole copy of the source's file back."""
     parts = iter(parts)
-    first = next(parts)
-    source = first[1]
+    frame, source = first = next(parts)
     parts = chain([first], parts)
-    dialect = _dialect(source, table_form(path))
-    if path is None:
-        for text in _texts(parts, replace(dialect, newline="\n")):
-            click.echo(text.encode(), nl=False)
-        return
-    with atomic_path(path) as scratch:
-        if table_form(path) in PARQUET:
-            _write_parquet(parts, scratch)
-            return
+    suffix = table_form(path)
+    filled = source is not None and source.is_start_of(frame)
+    replacing = source is not None and overwrites(path, source)
+    if replacing and not filled:
+        raise InputError(f"{path} is not overwritten, since the result has another shape; give -o another name")
+    read_back = None
+    if source and source.origin and filled and _is_same_format(source, suffix) and (replacing or suffix in WHOLE_ONLY):
+        read_back = ReadBack(source.origin)
+        parts = read_back.noting(parts)
+    if suffix in PARQUET:
+        _write_parquet(parts, scratch)
+    elif suffix in WHOLE_ONLY:
+        ((frame, source),) = parts
+        _write_whole(frame, source, suffix, scratch)
+    elif source and replacing and isinstance(source.origin, Delimited):
+        added = list(map(str, frame.columns[source.frame.shape[1] :]))
+        lines = edited_lines(source.origin, added, parts)
+        _write_text(lines, replace(source.origin.text, path=scratch), source.origin.dialect.encoding)
+    else:
         packed = path.suffix.lower() if path.suffix.lower() in COMPRESSIONS else None
-        with TextFile(scratch, packed).open("wb") as raw, io.TextIOWrapper(raw, dialect.encoding, newline="") as file:
-            try:
-                file.writelines(_texts(parts, dialect))
-            except UnicodeEncodeError as error:
-                raise InputError(f"cannot write {path} in {dialect.encoding}; save the input as UTF-8") from error
+        _write_text(_texts(parts, suffix or ".txt", verbatim), TextFile(scratch, packed), _dialect(source, "").encoding)
+    if read_back and scratch.is_file():
+        read_back.check(scratch)
+
+
+def _write_whole(frame: pd.DataFrame, source: Sheet | None, suffix: str, path: Path) -> None:
+    if suffix in LABELLED:
+        from .labelled_writing import write_labelled
+
+        write_labelled(frame, source, suffix, path)
+    elif suffix == ".xlsx":
+        from .excel import Worksheet, write_workbook
+        from .workbook_edit import edit_workbook
+
+        if source and isinstance(source.origin, Worksheet) and source.is_start_of(frame):
+            edit_workbook(frame, source, source.origin, path)
+        else:
+            write_workbook(frame, column_names(frame, source), path, source)
+    else:
+        table = as_arrow(frame, source)
+        stored = source.columns.values() if source and source.stored and source.frame.shape == frame.shape else []
+        columns = [table.column(column.place) for column in stored] or table.columns
+        array = np.column_stack([(c.cast(pa.float64(), False) if c.null_count else c).to_numpy() for c in columns])
+        with path.open("wb") as file:
+            # Given a real file, NumPy writes around Python, and a full disk can go unnoticed.
+            checked = SimpleNamespace(write=file.write)
+            np.save(checked, array.astype(float) if array.dtype == object else array, allow_pickle=False)
+
+
+def _write_text(texts: Iterable[str], target: TextFile, encoding: str) -> None:
+    with target.open("wb") as raw, io.TextIOWrapper(raw, encoding, newline="") as file:
+        try:
+            file.writelines(texts)
+        except UnicodeEncodeError as error:
+            raise InputError(f"cannot write the table in {encoding}; save the input as UTF-8") from error
 
 
 def _dialect(source: Sheet | None, suffix: str) -> Dialect:
     """The source's own, unless the name asks for another separator."""
     dialect = (source and source.dialect) or Dialect()
+    if not suffix:
+        dialect = replace(dialect, newline="\n")
     if suffix == ".csv" and dialect.separator not in (",", ";", "|"):
         return replace(dialect, separator=",")
     return replace(dialect, separator="\t") if suffix in (".tsv", ".tab") or dialect.separator == " " else dialect
 
 
-def _texts(parts: Iterable[Part], dialect: Dialect) -> Iterator[str]:
-    formula = None
+def _texts(parts: Iterable[Part], suffix: str, verbatim: bool) -> Iterator[str]:
+    """Yield the table as delimited text. With no `suffix`, it is for standard output."""
+    warned = False
     for number, (frame, source) in enumerate(parts):
+        dialect = _dialect(source, suffix)
         columns = [as_fields(label, values, source) for label, values in frame.items()]
         names = None if number else column_names(frame, source)
-        texts = (fields for fields, dtype in zip(columns, frame.dtypes, strict=True) if dtype.kind not in "biufM")
-        if not formula and (formula := next(filter(_FORMULA.match, chain(names or [], *texts)), None)):
-            warn(
-                f"a spreadsheet would run text such as {listing([formula])} as a formula; write .xlsx to open it in one"
-            )
+        texts = [fields for fields, dtype in zip(columns, frame.dtypes, strict=True) if dtype.kind not in "biufM"]
+        if formula := next(filter(_FORMULA.match, chain(names or [], *texts)), None):
+            typed = not (verbatim or (source and source.dialect))
+            for fields in [names or [], *texts] if typed else []:
+                fields[:] = [f"'{field}" if _FORMULA.match(field) else field for field in fields]
+            if not warned:
+                done = "so an apostrophe now comes before it" if typed else "as it would in the input"
+                warn(f"a spreadsheet would run text such as {listing([formula])} as a formula, {done}; write .xlsx")
+                warned = True
         rows = chain([names] if names else [], zip(*columns, strict=True))
         if len(dialect.separator) > 1:
             yield "".join(dialect.separator.join(row) + dialect.newline for row in rows)

@@ -94,6 +94,8 @@ def recommend(
     if save:
         click.echo(f"Saved {session.model.save(save, save_trainset)}.", err=True)
     if similar is not None:
-        write_table(session.similar(similar, k), output)
+        write_table(session.similar(similar, k), output, verbatim=session.from_text)
     elif users or rated or candidates or output or not save:
-        write_table(session.lists(users, newcomer, k, not keep_seen, candidates, exclude), output)
+        write_table(
+            session.lists(users, newcomer, k, not keep_seen, candidates, exclude), output, verbatim=session.from_text
+        )

@@ -25,7 +25,9 @@ class Session:
     model: MatrixFormerRecommender
 
     def __init__(self, reading: ReadOptions, options: Mapping[str, str]) -> None:
-        self.reading, self.options = reading, options
+        self.reading = reading
+        self.options = options
+        self.from_text = True  # every id was read from a text file
 
     def fit(self, file: Path, settings: Settings, rank_by: str, implicit: bool) -> None:
         rows, implicit = self._rows(file, implicit)
@@ -34,6 +36,7 @@ class Session:
 
     def open(self, file: Path, rank_by: str | None, implicit: bool) -> None:
         self.model = MatrixFormerRecommender.load(file)
+        self.from_text = False
         self.model.rank_by = rank_by or self.model.rank_by
         if implicit and not self.model.implicit:
             raise InputError(f"--implicit is for events, and {file} was fitted on ratings")
@@ -66,7 +69,9 @@ class Session:
         return _rounded(lists.drop(columns="user"))
 
     def _rows(self, file: Path, implicit: bool) -> tuple[pd.DataFrame, bool]:
-        frame, options = read(file, self.reading).frame, {**self.options, "implicit": str(implicit)}
+        sheet = read(file, self.reading)
+        self.from_text &= sheet.dialect is not None
+        frame, options = sheet.frame, {**self.options, "implicit": str(implicit)}
         with about(file):
             feedback = layout.load(frame, options)
             click.echo(f"Read {len(feedback.rows):,} {feedback.noun}: {layout.describe(frame, options)}.", err=True)

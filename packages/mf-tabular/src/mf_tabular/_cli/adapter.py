@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import Floats, warn
+from mf_core.base import warn
 from mf_core.plugins import Analysis, Estimate, Settings
 
-from .._answers import Answers
+from .._answers import Answers, FrameAnswers
 from .._columns import Numbers, Passed, Times
 from .._designs import MOST_ROWS, Table
 from .._filler import CodeFiller
@@ -46,27 +46,27 @@ def analyse(
     filler = make_filler(schema.columns, schema.read(frame), settings, _real(frame, options), timeline, past_only)
     if frame.attrs.get("part") and plain_series(frame):
         warn(f"{HINT}, since the file is streamed; if it fits in memory, give --no-stream")
-    precision = Precision(schema, filler.codes)
-    answers = Answers(schema, filler, precision.round)
-    answers.check(frame, filler.codes, '--set "where={column}:{condition}"')
+    precision = Precision(schema, filler.screened)
+    fitted = Answers(schema, filler, timing, precision.round, precision.levels.keys())
+    fitted.check(frame, '--set "where={column}:{condition}"')
     named: set[float] = set()  # a stream's chunks name each wild value once
 
-    def read(rows: pd.DataFrame) -> Floats:
-        codes = schema.read(rows)
-        wild = filler.wild(codes) & ~np.isin(codes, list(named))
-        warn_of_wild(rows, codes, wild, IN_A_FILE)
-        named.update(codes[wild])
-        return codes
+    def read(rows: pd.DataFrame) -> FrameAnswers:
+        answers = fitted.to(rows)
+        wild = answers.wild & ~np.isin(answers.codes, list(named))
+        warn_of_wild(rows, answers.codes, wild, IN_A_FILE)
+        named.update(answers.codes[wild])
+        return answers
 
     def interval(rows: pd.DataFrame, level: float) -> tuple[pd.DataFrame, pd.DataFrame]:
         ranged = [index for index in filler.used if index in filler.measures or filler.labels[index].ordered]
-        low, high = answers.interval(rows, read(rows), level)
+        low, high = read(rows).interval(level)
         return low.iloc[:, ranged], high.iloc[:, ranged]
 
     return Analysis(
-        lambda rows: answers.point(rows, read(rows)),
+        lambda rows: read(rows).point(),
         {name: precision.describe(index) for index, name in enumerate(schema.names)},
-        lambda rows, count: answers.draws(rows, read(rows), count),
+        lambda rows, count: read(rows).draws(count),
         interval,
     )
 
@@ -105,7 +105,7 @@ def estimate(given: Table, filler: CodeFiller) -> Estimate:
     limits = np.array(
         [(c.low, c.high) if isinstance(c, Numbers | Times) else (-np.inf, np.inf) for c in given.columns]
     ).T
-    answers = filler.point(given.codes), *filler.interval(given.codes, 0.9)
+    answers = filler.point(given.codes), *filler.quantiles(given.codes, np.array([0.05, 0.95]))
     return Estimate(*(np.where(np.isnan(given.codes), answer.clip(*limits), given.codes) for answer in answers))
 
 

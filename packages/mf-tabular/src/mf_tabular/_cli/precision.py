@@ -17,7 +17,7 @@ MOST_PLACES = 22  # ten to a higher power is not an exact float
 class Precision:
     def __init__(self, schema: Schema, context: Floats) -> None:
         self._schema = schema
-        self._levels: dict[int, Support] = {}
+        self.levels: dict[int, Support] = {}
         self._places: dict[int, int] = {}
         self._least: dict[int, float] = {}
         for index, (column, codes) in enumerate(zip(schema.columns, context.T, strict=True)):
@@ -26,15 +26,15 @@ class Precision:
                 continue
             support = Support.infer(column, cells)
             if support.levels and index not in schema.derived:
-                self._levels[index] = support.with_zero()
+                self.levels[index] = support.with_zero()
             elif (places := _places(np.unique(cells))) <= MOST_PLACES:
                 self._places[index] = places
                 if cells.min() > 0 == column.low and index not in schema.derived:  # positive, and so never 0
                     self._least[index] = 1 / 10**places
 
     def round(self, index: int, codes: Floats) -> Floats:
-        if index in self._levels:
-            return self._levels[index].nearest(codes)
+        if index in self.levels:
+            return self.levels[index].nearest(codes)
         if index not in self._places:
             return codes
         return codes.round(self._places[index]).clip(min=self._least.get(index, -np.inf)) + 0.0
@@ -47,8 +47,8 @@ class Precision:
             return "left alone" + f" ({column.reason})" * (column.reason != "asked")
         elif isinstance(column, Labels):
             words = counted(len(column.levels), "label")
-        elif index in self._levels:
-            levels = self._levels[index].levels
+        elif index in self.levels:
+            levels = self.levels[index].levels
             words = f"{counted(len(levels), 'value')}, {levels[0]:.10g} to {levels[-1]:.10g}"
         elif isinstance(column, Numbers):
             places = self._places.get(index, MOST_PLACES)

@@ -154,7 +154,7 @@ def _fit_moments(rows: Floats) -> torch.Tensor:
     """From a sample that holds each column's first cells, however rare they are."""
     identity = torch.eye(rows.shape[1], dtype=torch.float64)[None]
     if not rows.shape[1]:
-        return moments_of(identity)
+        return identity
     observed = ~np.isnan(rows)
     sample = rows[(observed & (observed.cumsum(0) <= DRAFT_CELLS // (2 * rows.shape[1]))).any(1)]
     sample = sample[: 4 * DRAFT_CELLS // rows.shape[1]]

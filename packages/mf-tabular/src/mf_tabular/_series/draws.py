@@ -1,32 +1,33 @@
 """Imputations of rows in time: paths, and one value for each subject in a column that never changes."""
 
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+from numpy.random import Generator
 from scipy.special import ndtr
 
 from mf_core import Completion
-from mf_core.base import Floats, Mask, track
+from mf_core.base import Floats, Mask
 
 from .._bounds import Bounds
 from .._corrections import chance_below
-from .._draws import Shifts, imputations
+from .._draws import Drawer, drawer
 from .._filler import CodeFiller, pick
+from .._shifts import Shifts, shifted
 from .._support import Support
 from .filler import SeriesFiller
 
 
-def path_imputations(
-    filler: SeriesFiller, codes: Floats, gaps: Mask, bounds: Bounds, shifts: Shifts, count: int, seed: int
-) -> Iterator[Floats]:
-    """As `imputations`. Nothing shifts a cell that is copied from its subject."""
-    copied = filler.subjects.copied(codes, filler.timeline)
-    gaps = gaps & np.isnan(copied)
-    completion = filler.complete(copied)
-    context = np.where(filler.wild(filler.codes), np.nan, filler.codes)
-    supports = {index: Support.infer(filler.columns[index], context[:, index]) for index in filler.measures}
-    for rng in track(np.random.default_rng(seed).spawn(count), "imputations"):
+def path_drawer(filler: SeriesFiller, columns: Mask, bounds: Bounds, shifts: Shifts, rng: Generator) -> Drawer:
+    """As `drawer`. Nothing shifts a cell that is copied from its subject."""
+    supports = {index: Support.infer(filler.columns[index], filler.screened[:, index]) for index in filler.measures}
+
+    def draw(codes: Floats, gaps: Mask) -> Floats:
+        copied = filler.subjects.copied(codes, filler.timeline)
+        gaps = gaps & np.isnan(copied)
+        if not filler.has_gaps(copied):
+            return filler.start(copied)
+        completion = filler.complete(copied)
         drawn, levels = filler.start(copied), ndtr(filler.paths(copied, rng))
         for index in filler.labels:
             at, shift = gaps[:, index], shifts.get(index, 0.0)
@@ -34,9 +35,12 @@ def path_imputations(
             drawn[at, index] = pick(odds / odds.sum(1, keepdims=True), levels[at, index])
         for now in bounds.turns(gaps & np.isin(np.arange(codes.shape[1]), filler.measures)):
             drawn[now] = _numbers(filler, completion, supports, levels, *bounds.at(drawn))[now]
-        for index in shifts.keys() - filler.labels.keys():
-            drawn[gaps[:, index], index] += shifts[index]
-        yield filler.settled(drawn, copied, partial(_of_subjects, filler, shifts, int(rng.integers(2**32))))
+        for index in shifts.keys() & set(filler.measures):
+            at = gaps[:, index]
+            drawn[at, index] = shifted(filler.columns[index], drawn[at, index], shifts[index], rng)
+        return filler.settled(drawn, copied, partial(_of_subjects, filler, shifts, int(rng.integers(2**32))))
+
+    return draw
 
 
 def _numbers(
@@ -62,5 +66,6 @@ def _of_subjects(rows: SeriesFiller, shifts: Shifts, seed: int, filler: CodeFill
     fixed = rows.subjects.fixed
     gaps = np.isnan(table) & np.isin(np.arange(table.shape[1]), fixed)
     own = {index: shift for index, shift in shifts.items() if index in fixed}
-    (drawn,) = imputations(filler, table, gaps, Bounds(filler.columns), own, 1, seed)
+    (rng,) = np.random.default_rng(seed).spawn(1)
+    drawn = drawer(filler, np.asarray(gaps.any(0)), Bounds(filler.columns), own, rng)(table, gaps)
     return np.where(gaps, drawn, table)

@@ -1,7 +1,7 @@
 """Answers in codes for rows in time."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from mf_core import Completion
-from mf_core.base import Floats, Mask, Screen, Timeline
+from mf_core.base import Floats, Indices, Mask, Screen, Timeline, lasting
 from mf_core.engine import SavedFit, SeriesCompleter
 from mf_core.plugins import Settings
 
@@ -40,7 +40,7 @@ class SeriesFiller(CodeFiller):
 
     def at(self, timeline: Timeline) -> Self:
         with self._lock:
-            _ = self._series  # so that the copy shares it
+            _ = self.used and self._series  # so that the copy shares it
         view = copy.copy(self)
         view.timeline = timeline
         return view
@@ -50,12 +50,38 @@ class SeriesFiller(CodeFiller):
 
     def fit(self) -> None:
         with self._lock:
-            self._series.fit()
+            if self.used:
+                self._series.fit()
+
+    def select(self, rows: Indices) -> Self:
+        return self.at(self.timeline.rows(rows))
+
+    def without(self, hidden: frozenset[int]) -> Self:
+        return super().without(hidden).at(self.timeline) if hidden else self
+
+    def _with_columns(self, columns: list[Column]) -> Self:
+        return type(self)(
+            columns, self.codes, self.settings, self.real, timeline=self.history, past_only=self.past_only
+        )
 
     def wild(self, codes: Floats) -> Mask:
-        wild = np.zeros(codes.shape, bool)
-        wild[:, self.used] = self._indicators.screen(self._screen, self.known(codes)).wild
+        """Mark the cells that are far from all others, unless they are part of a lasting change of level."""
+        wild = self._far(codes)
+        if wild.any():
+            both = np.vstack([self.codes, codes])
+            wild &= ~lasting(both, self._far(both), self.history.joined(self.timeline))[len(self.codes) :]
         return wild
+
+    @cached_property
+    def screened(self) -> Floats:
+        far = self._far(self.codes)
+        return np.where(far & ~lasting(self.codes, far, self.history), np.nan, self.codes)
+
+    def _far(self, codes: Floats) -> Mask:
+        far = np.zeros(codes.shape, bool)
+        if self.used:
+            far[:, self.used] = self._indicators.screen(self._screen, self.known(codes)).wild
+        return far
 
     def complete(self, codes: Floats) -> Completion:
         """Of each cell alone; `paths` joins them."""
@@ -70,15 +96,15 @@ class SeriesFiller(CodeFiller):
         normals = self._series.paths(self._indicators.expand(self._tame(codes)), self.timeline, rng)
         return self.widen(normals[:, self._indicators.starts])
 
-    def point(self, codes: Floats) -> Floats:
+    def point(self, codes: Floats, coded: Collection[int] = ()) -> Floats:
         codes = self.subjects.copied(codes, self.timeline)
-        return self.settled(super().point(codes), codes, CodeFiller.point)
+        return self.settled(super().point(codes, coded), codes, lambda filler, table: filler.point(table, coded))
 
-    def interval(self, codes: Floats, level: float) -> tuple[Floats, Floats]:
+    def quantiles(self, codes: Floats, levels: Floats) -> Floats:
         codes = self.subjects.copied(codes, self.timeline)
-        ends = np.array(super().interval(codes, level))
-        low, high = self.settled(ends, codes, lambda filler, table: np.array(filler.interval(table, level)))
-        return low, high
+        return self.settled(
+            super().quantiles(codes, levels), codes, lambda filler, rows: filler.quantiles(rows, levels)
+        )
 
     def probabilities(self, codes: Floats) -> dict[int, Floats]:
         subjects = self.subjects
@@ -105,7 +131,7 @@ class SeriesFiller(CodeFiller):
 
     @cached_property
     def subjects(self) -> Subjects:
-        return Subjects(self, np.where(self.wild(self.codes), np.nan, self.codes), self.history, self.past_only)
+        return Subjects(self, self.screened, self.history, self.past_only)
 
     @cached_property
     def _screen(self) -> Screen:
@@ -114,7 +140,7 @@ class SeriesFiller(CodeFiller):
 
     @cached_property
     def _series(self) -> SeriesCompleter:
-        grid = self._indicators.grid(self._tame(self.subjects.copied(self.codes, self.history)))
+        grid = self._indicators.grid(self.known(self.subjects.copied(self.screened, self.history)))
         modelled = (self.past_only | ~np.isin(self.used, self.subjects.fixed))[self._indicators.groups]
         return SeriesCompleter(
             replace(grid, timeline=self.history), modelled, self.settings, self.past_only, self._saved

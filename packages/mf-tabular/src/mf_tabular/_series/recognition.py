@@ -11,6 +11,7 @@ from pandas.api.types import is_numeric_dtype
 
 from mf_core import InputError
 from mf_core.base import Floats
+from mf_core.frames import packed_dates
 
 from .timing import Timing
 
@@ -24,7 +25,8 @@ _SUBJECT = re.compile(
 )
 LEAST_ROWS, MOST_ROWS, MOST_CANDIDATES = 30, 20_000, 4  # rows beyond the most are not looked at
 DISTINCT = 0.95  # the share of the rows that a time and subject must tell apart
-PERSISTENT = 0.5  # the rank correlation of a column with its previous cell
+PERSISTENT = 0.5  # the rank correlation of a column with an earlier cell
+LAGS = 1, 4, 5, 7, 12, 24, 48, 52, 168  # the previous cell, and those a usual cycle of the calendar back
 HINT = "the rows look like a series in time, but each is filled without its neighbours"
 
 
@@ -64,10 +66,17 @@ def plain_series(frame: pd.DataFrame) -> Keys | None:
 
 
 def _time_candidates(frame: pd.DataFrame) -> list[Any]:
-    named = [name for name in frame.columns if _TIME.search(str(name))]
-    dated = [name for name, dtype in frame.dtypes.items() if dtype.kind == "M" and name not in named]
+    """The finest come first, so that a year, a month and a day do not hide the timestamp beside them."""
+    names = [name for name, cells in frame.items() if _TIME.search(str(name)) or _holds_dates(cells)]
     index = [frame.index.name or "index"] if isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex) else []
-    return [*index, *named, *dated][:MOST_CANDIDATES]
+    finest = sorted(names, key=lambda name: (not _holds_dates(frame[name]), -frame[name].astype(str).nunique()))
+    kept = finest[:MOST_CANDIDATES]
+    return [*index, *sorted(kept, key=lambda name: (not _TIME.search(str(name)), names.index(name)))]
+
+
+def _holds_dates(cells: pd.Series) -> bool:
+    whole = cells.dtype.kind in "iu" and not cells.hasnans
+    return cells.dtype.kind == "M" or (whole and packed_dates(cells.to_numpy(int), 8) is not None)
 
 
 def _subject_candidates(frame: pd.DataFrame, time: Any, times: Floats) -> list[Any]:
@@ -91,11 +100,20 @@ def _tell_apart(*keys: Any) -> bool:
 def _persistent(frame: pd.DataFrame, times: Floats, subjects: Any) -> bool:
     """Of the columns with gaps or, if there is none, of all; but not one that merely counts up with the time."""
     order = np.lexsort((times, subjects))
+    subjects = subjects[order]
     columns = [cells for _, cells in frame.items() if is_numeric_dtype(cells) and cells.dtype.kind != "c"]
     for cells in [cells for cells in columns if cells.hasnans] or columns:
-        ranks = pd.Series(cells.astype(float).to_numpy()[order]).rank()
-        pairs = pd.concat([ranks, ranks.groupby(subjects[order]).shift()], axis=1).dropna()
-        counts_up = not cells.hasnans and (pairs.diff(axis=1).iloc[:, 1] <= 0).all()
-        if len(pairs) >= LEAST_ROWS / 2 and not counts_up and PERSISTENT + len(pairs) ** -0.5 < pairs.corr().iat[0, 1]:
-            return True
+        ranks = pd.Series(cells.astype(float).to_numpy()[order]).rank().to_numpy()
+        if not cells.hasnans and (np.diff(ranks)[subjects[1:] == subjects[:-1]] >= 0).all():
+            continue
+        for lag in LAGS:
+            pairs = np.array([ranks[lag:], ranks[:-lag]])[:, subjects[lag:] == subjects[:-lag]]
+            pairs = pairs[:, ~np.isnan(pairs).any(0)]
+            count = pairs.shape[1]
+            if (
+                count >= LEAST_ROWS / 2
+                and np.ptp(pairs, 1).all()
+                and np.corrcoef(pairs)[0, 1] > PERSISTENT + count**-0.5
+            ):
+                return True
     return False
