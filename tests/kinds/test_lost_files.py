@@ -1,5 +1,6 @@
 """No failure of a write costs the user a file, and no output is other than its name says."""
 
+import gc
 import os
 import shutil
 import signal
@@ -43,6 +44,7 @@ def full_disk():
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
+        gc.collect()  # openpyxl closes its scratch file only then, which must not meet the next test's full disk
 
 
 @posix

@@ -85,5 +85,6 @@ def test_saved_events_and_a_saved_series_open():
     model = MatrixFormerRecommender.load(FIXTURES / "recommender-3.safetensors")
     assert (model.implicit, model.user_ids, model.recommend("ann")) == (True, ["ann", "bo", "cy", "di"], [30])
     assert sorted(model.recommend("di")) == [20, 30]
-    imputer = pickle.loads((FIXTURES / "imputer-2-series.pickle").read_bytes())
-    assert imputer.transform(pd.DataFrame({"t": [5.5], "x": [np.nan]})).x[0] == pytest.approx(5.5, abs=0.5)
+    for name in ("imputer-2-series", "imputer-3-series"):
+        imputer = pickle.loads((FIXTURES / f"{name}.pickle").read_bytes())
+        assert imputer.transform(pd.DataFrame({"t": [5.5], "x": [np.nan]})).x[0] == pytest.approx(5.5, abs=0.5)

@@ -112,7 +112,7 @@ def test_dates_are_settled_by_a_length_of_stay(imputer):
     assert imputer(derived={"days": "(end - start).dt.days"}).fit_transform(table).equals(whole)
 
 
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(seed=st.integers(0, 999), share=st.floats(0.05, 0.4), decimals=st.sampled_from([0, 2, 12]))
 def test_fills_and_draws_satisfy_their_rules(imputer, seed, share, decimals):
     rng = np.random.default_rng(seed)

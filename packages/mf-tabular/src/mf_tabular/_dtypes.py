@@ -37,8 +37,11 @@ def _cast(cells: pd.Series, gaps: Mask, name: str, categories: list[Any] | None,
         known = set(categories)
         unseen = [label for label in cells.dropna().unique() if label not in known]
         labels = pd.Index([*categories, *unseen])
-        with suppress(TypeError, ValueError):  # partitions join only if their categories have one dtype
-            labels = typed if (typed := labels.astype(name)).tolist() == labels.tolist() else labels
+        # Partitions join only if their categories have one dtype. The name "string" does not tell its storage.
+        own = getattr(cells.dtype, "categories", cells).dtype
+        with suppress(TypeError, ValueError):
+            typed = labels.astype(own if str(own) == name else name)
+            labels = typed if typed.tolist() == labels.tolist() else labels
         return cells.astype(object).astype(pd.CategoricalDtype(labels, ordered))
     dtype = pd.api.types.pandas_dtype(name)
     if dtype.kind in "iuf":

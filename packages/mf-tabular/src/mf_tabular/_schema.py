@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import Floats, warn
+from mf_core.base import Floats, Mask, warn
 
 from ._bounds import Bounds, Order, read_bounds
 from ._column_types import infer_column
@@ -107,6 +107,9 @@ class Schema:
             if index in self.derived and isinstance(column, Numbers | Times):  # a formula may go where no cell went
                 column = replace(column, low=-np.inf, high=np.inf)
             result.isetitem(index, column.write(frame.iloc[:, index], gaps, filled[gaps, index]))
+        for lesser, greater in self.orders:
+            if isinstance(self.columns[lesser], Times):
+                _keep_order(result, lesser, greater, changed)
         return result
 
     def _floats(self, frame: pd.DataFrame) -> list[Numbers]:
@@ -123,6 +126,15 @@ class Schema:
     @classmethod
     def restore(cls, state: Mapping[str, Any]) -> Self:
         return cls(**{**state, "columns": [KINDS[kind](**fields) for kind, fields in state["columns"]]})
+
+
+def _keep_order(table: pd.DataFrame, lesser: int, greater: int, changed: Mask) -> None:
+    """Set a filled time that rounding took past its bound to that bound. A float of seconds has no nanoseconds."""
+    for own, other in ((greater, lesser), (lesser, greater)):
+        cells, bound = table.iloc[:, own], table.iloc[:, other]
+        if cells.dtype == bound.dtype and cells.dtype.kind in "mM":
+            passed = (table.iloc[:, lesser] > table.iloc[:, greater]).to_numpy(bool, na_value=False)
+            table.isetitem(own, cells.mask(passed & changed[:, own], bound.array))
 
 
 def unmarked(cells: pd.Series, markers: list[Any]) -> pd.Series:
