@@ -6,7 +6,7 @@ import pytest
 
 from mf_causal import estimate_att
 from mf_core import InputError
-from mf_llmeval import predict_scores
+from mf_llmeval import predict_scores, select_tasks
 from mf_recsys import MatrixFormerRecommender
 
 
@@ -19,12 +19,16 @@ def questions(**settings):
     predict_scores(answers[1:], answers.loc[0, :9], **settings)
 
 
+def selection(**settings):
+    select_tasks(pd.DataFrame(np.random.default_rng(0).random((12, 8))), **settings)
+
+
 def many_treated(**settings):
     treated = np.outer(np.arange(500) < 400, np.arange(5) > 2)
     estimate_att(np.random.default_rng(0).normal(size=(500, 5)), treated, **settings)
 
 
-@pytest.mark.parametrize("task", [clicks, questions, many_treated])
+@pytest.mark.parametrize("task", [clicks, questions, selection, many_treated])
 @pytest.mark.parametrize(
     ("settings", "message"),
     [({"model": "impute"}, "no network runs"), ({"model": "best"}, "neither"), ({"device": "abacus"}, "not available")],

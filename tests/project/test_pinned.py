@@ -1,4 +1,4 @@
-"""The shipped predictions for a table, a panel, ratings and a leaderboard.
+"""The shipped predictions for each kind of data, and the draws for a table and for rows in time.
 
 If these move, a feature, a draft or a weight has changed. To accept a deliberate change, run this file as a script,
 with the kinds to pin anew: `python tests/project/test_pinned.py panel ratings`.
@@ -14,23 +14,45 @@ import pytest
 from scipy.special import expit
 
 from mf_causal import estimate_att
-from mf_llmeval import predict_scores
+from mf_llmeval import predict_scores, select_tasks
 from mf_recsys import MatrixFormerRecommender
 from mf_tabular import MatrixFormerImputer
 
 PINS = Path(__file__).parents[1] / "fixtures" / "predictions"
 
 
-def table(model, rng):
-    traits = rng.normal(size=(150, 2))
-    cells = traits @ rng.normal(size=(2, 5)) + 0.3 * rng.normal(size=(150, 5))
+def mixed_frame(traits, rng):
+    cells = traits @ rng.normal(size=(2, 5)) + 0.3 * rng.normal(size=(len(traits), 5))
     frame = pd.DataFrame(cells, columns=list("abcde")).assign(b=lambda f: np.exp(f.b), c=lambda f: f.c.round())
     frame["kind"] = np.array(list("xyz"))[np.digitize(traits[:, 0], [-0.5, 0.5])]
-    frame = frame.mask(rng.random(frame.shape) < 0.15)
-    imputer, asked = MatrixFormerImputer(model).fit(frame[:140]), frame[134:146]
+    return frame.mask(rng.random(frame.shape) < 0.15)
+
+
+def timed_frame(rng):
+    return mixed_frame(0.3 * rng.normal(size=(200, 2)).cumsum(0), rng).assign(day=np.arange(200))
+
+
+def answers(imputer, asked):
     parts = imputer.transform(asked), *imputer.predict_interval(asked)
     numbers = [part.iloc[:, :5].to_numpy()[asked.iloc[:, :5].isna()] for part in parts]
     return [*numbers, imputer.predict_probabilities(asked)["kind"][asked.kind.isna()]]
+
+
+def table(model, rng, rows=150):
+    frame = mixed_frame(rng.normal(size=(rows, 2)), rng)
+    return answers(MatrixFormerImputer(model).fit(frame[:-10]), frame[-16:-4])
+
+
+def series(model, rng, past_only=False):
+    frame = timed_frame(rng)
+    return answers(MatrixFormerImputer(model, time="day", past_only=past_only).fit(frame[:-10]), frame[-16:-4])
+
+
+def draws(model, rng, time=None):
+    frame = timed_frame(rng) if time else mixed_frame(rng.normal(size=(200, 2)), rng)
+    imputer, asked = MatrixFormerImputer(model, time=time, bounds={"b": (0, None)}).fit(frame), frame[:12]
+    drawn = [table.assign(kind=table.kind.map("xyz".index)) for table in imputer.sample(asked, 2)]
+    return [table.to_numpy(float)[asked.isna()] for table in drawn]
 
 
 def panel(model, rng):
@@ -50,6 +72,21 @@ def ratings(model, rng, shape=(80, 60), fill=0.2):
     return [fitted.predict(*pairs), *fitted.predict_interval(*pairs), *lists, list(fitted.weights.values())]
 
 
+def clicks(model, rng):
+    taste = rng.normal(size=(120, 2)) @ rng.normal(size=(2, 60))
+    users, items = np.nonzero(rng.random(taste.shape) < expit(taste - 2))
+    fitted = MatrixFormerRecommender(model).fit(pd.DataFrame({"user": users, "item": items}))
+    return [fitted.predict(users[:6], range(6)), fitted.recommend(users[0], 5), fitted.recommend_new([1, 2], 5)]
+
+
+def questions(model, rng):
+    chances = expit(rng.normal(size=(41, 1)) - rng.normal(0, 1.5, 120))
+    marks = pd.DataFrame(rng.random(chances.shape) < chances, dtype=float)
+    asked = select_tasks(marks[:40], k=10)
+    result = predict_scores(marks[:40], marks.loc[40, asked], model=model)
+    return [asked, result.values.iloc[0, :8], result.average()[["low", "high"]]]
+
+
 def leaderboard(model, rng, unreported=0.2):
     logits = rng.normal(size=(61, 2)) @ rng.normal([1, 0], 0.4, (18, 2)).T + rng.normal(0, 0.2, (61, 18))
     scores = pd.DataFrame(expit(logits))
@@ -60,9 +97,14 @@ def leaderboard(model, rng, unreported=0.2):
 CASES = {
     **{
         f"{case.__name__}, {m}": (case, m, {})
-        for case in (table, panel, ratings, leaderboard)
+        for case in (table, series, draws, panel, ratings, leaderboard)
         for m in ("compact", "draft")
     },
+    "table, long": (table, "compact", {"rows": 3200}),
+    "series, past only": (series, "compact", {"past_only": True}),
+    "draws, in time": (draws, "compact", {"time": "day"}),
+    "clicks": (clicks, "compact", {}),
+    "questions": (questions, "compact", {}),
     "table, recsys": (table, "recsys", {}),
     "ratings, impute": (ratings, "impute", {}),
     "ratings, blended": (ratings, "compact", {"shape": (60, 12), "fill": 0.8}),

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mf_core import InputError
 from mf_core.base import Floats, Mask, check_count, listing
-from mf_core.engine import ModelSpec
+from mf_core.engine import ModelSpec, check_no_network
 from mf_core.plugins import Settings
 
 from ._greedy import GreedySelector, check_method
@@ -44,11 +44,12 @@ def select_tasks(
 
     `method` is "variance", "mi", "entropy" or "random". With `costs`, tasks are ranked by gain for their cost,
     and a `budget` caps the total. `k` is 5, or unlimited under a budget. `required` tasks come first, and count
-    toward both. No network is run, so `model` and `device` change nothing; `seed` matters to "random" alone.
+    toward both. No network runs, so a `model` of other weights is refused. `seed` matters to "random" alone.
 
     Where every score is 0 or 1 the columns are questions. "variance" then minimises the error of a model's total,
     and `k` is a tenth of the questions, from 5 to 100.
     """
+    check_no_network(Settings(model, device, seed), "the choice of tasks")
     board = as_leaderboard(scores)
     tasks = board.scores.columns
     first, allowed = named_tasks(required, tasks), _allowed(board, excluded)

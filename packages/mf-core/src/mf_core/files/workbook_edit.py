@@ -41,7 +41,7 @@ def edit_workbook(frame: pd.DataFrame, source: Sheet, origin: Worksheet, path: P
             parts[WORKBOOK] = _replace(book, "calcPr", partial(_with, fullCalcOnLoad=1))
             warn(
                 f"the saved results of {counted(formulas, 'formula')} date from before the fills; "
-                "a spreadsheet recalculates them, so open and save the output before another program reads them"
+                "recalculate the output in a spreadsheet (Ctrl+Shift+F9 in LibreOffice) and save it"
             )
         for part in given.infolist():
             copy.writestr(part, parts[part.filename] if part.filename in parts else given.read(part))

@@ -76,6 +76,8 @@ def select(
             task = next_task(board, new, **common)
         click.echo("No task is left to run." if task is None else task, err=task is None)
         return
+    if not no_check:
+        del common["model"]  # it serves the check, which predicts
     choose: Callable[..., list[Any]] = partial(select_tasks, k=k, budget=budget, required=require, **common)
     with about(source.path):
         if backtest:
