@@ -7,9 +7,10 @@ from mf_core.base import Floats
 
 
 def two_way_fit(values: Floats, weights: Floats | None = None, traits: Floats | None = None) -> Floats:
-    """The sum of the two effects in every cell, fitted on the observed ones; NaN in a row that has none.
+    """Return the unit effect plus the period effect in every cell, fitted on the observed cells.
 
-    `weights` is for the units. With `traits` (units, count), each period also has a slope on each of them.
+    A row with no observed cell is NaN. `weights` has one entry for each unit. With `traits` (units, count), each period
+    also has a slope on each trait.
     """
     seen = ~np.isnan(values).all(1)
     design = np.ones((len(values), 1)) if traits is None else np.c_[np.ones(len(values)), traits]
@@ -21,7 +22,7 @@ def two_way_fit(values: Floats, weights: Floats | None = None, traits: Floats | 
 
 
 def _period_terms(values: Floats, weights: Floats, design: Floats) -> Floats:
-    """(terms, periods), with the units' effects solved out."""
+    """Return the periods' coefficients (terms, periods), with the units' effects solved out."""
     observed = ~np.isnan(values)
     within = np.nan_to_num(values - np.nanmean(values, 1, keepdims=True))
     shares = observed / observed.sum(1, keepdims=True)

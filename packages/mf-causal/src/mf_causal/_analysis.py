@@ -37,11 +37,11 @@ class Analysis:
 
     @property
     def rmse(self) -> float:
-        """Of the cells' effects."""
+        """The root mean square of the treated cells' effects."""
         return root_mean_square((self.panel.outcomes - self.fit.values)[self.panel.cells])
 
     def by(self, keys: Floats | Indices) -> dict[Any, Average]:
-        """The average for each distinct key, of which every treated cell has one."""
+        """Return the average effect for each distinct key. `keys` has one entry for each treated cell."""
         groups = pd.Series(keys).groupby(keys).indices
         return {key: average(self.fit, self.inference, chosen) for key, chosen in groups.items()}
 
@@ -53,12 +53,12 @@ class Analysis:
         return self._backdated.get(lead)
 
     def lags(self, elapsed: bool) -> dict[Any, Average]:
-        """By the time since each spell of treatment began."""
+        """Return the average effects by the time since each spell of treatment began."""
         rows, columns = self.panel.cells
         return self.by(self._between(columns - self.panel.event_times[rows, columns], columns, elapsed))
 
     def leads(self, lead: int | None, elapsed: bool) -> dict[Any, Average]:
-        """The backdated placebo, by the negative time since each unit's first treatment."""
+        """Return the backdated placebo's effects, by the negative time since each unit's first treatment."""
         if (early := self.backdated(lead)) is None:
             return {}
         rows, columns = early.panel.cells

@@ -14,7 +14,10 @@ COLUMNS = ["att", "se", "low", "high", "p_value", "cells"]
 
 @dataclass(frozen=True, eq=False)
 class Average:
-    """In logs, the counterfactual is uncertain by a factor, and the test is of the logarithm of the lift."""
+    """An average effect with its uncertainty.
+
+    In logs, the counterfactual is uncertain by a factor, and the test is of the logarithm of the lift.
+    """
 
     att: float
     counterfactual: float
@@ -52,7 +55,7 @@ class Average:
         return float(self.att - above), float(self.att - below)
 
     def lift_interval(self, level: float) -> tuple[float, float]:
-        """The lift at each end of the effect's interval. An end that leaves no counterfactual is unbounded."""
+        """Return the lift at each end of the effect's interval. An end that leaves no counterfactual is unbounded."""
         half_width = self.half_width(level)
         if np.isnan([self.lift, half_width]).any():
             return np.nan, np.nan
@@ -72,7 +75,10 @@ class Average:
 def average(
     fit: Counterfactual, inference: Inference | None, chosen: Indices, outcomes: Floats | None = None
 ) -> Average:
-    """Over the `chosen` entries of the panel's `cells`. Other `outcomes` may stand in for the treated ones."""
+    """Return the average effect in the `chosen` entries of the panel's `cells`.
+
+    If `outcomes` is given, it takes the place of the treated outcomes.
+    """
     panel = fit.panel
     cells = rows, columns = panel.cells[0][chosen], panel.cells[1][chosen]
     shares = panel.weights[rows] / panel.weights[rows].sum()

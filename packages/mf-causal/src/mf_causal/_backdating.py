@@ -8,15 +8,15 @@ from ._panel import Panel
 
 
 def default_lead(panel: Panel) -> int:
-    """As long as the treatment, but at most a third of the typical time before it."""
+    """Return how many periods to backdate: as many as were treated, up to a third of the usual time before that."""
     before = np.median(panel.treated[panel.treated_units].argmax(1))
     return int(max(1, min(panel.event_times[panel.cells].max() + 1, before // 3)))
 
 
 def backdate(panel: Panel, lead: int) -> Panel | None:
-    """The panel with only the `lead` periods before each first treatment marked, if any can be predicted.
+    """Return the panel with only the `lead` periods before each first treatment marked, or None if none can be.
 
-    A unit keeps at least its first outcome, and loses all from its true start.
+    A unit keeps at least its first outcome, and loses every outcome from its true start.
     """
     time = np.arange(len(panel.periods))
     started = panel.treated.cumsum(1) > 0

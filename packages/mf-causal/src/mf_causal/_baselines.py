@@ -20,12 +20,12 @@ MOST_DONORS = 2_000
 
 
 def did(panel: Panel) -> Floats:
-    """Two-way effects fitted on the untreated cells, which stays right under staggered adoption."""
+    """Predict from two-way effects fitted on the untreated cells, which stays right under staggered adoption."""
     return two_way_fit(panel.untreated, panel.weights)
 
 
 def synthetic_control(panel: Panel) -> Floats:
-    """Each treated unit from the convex mix of controls that best tracks its untreated outcomes."""
+    """Predict each treated unit from the convex mix of controls that best tracks its untreated outcomes."""
     predicted, donors, noise = _donors(panel)
     for unit in panel.treated_units:
         before = ~np.isnan(panel.untreated[unit])
@@ -34,7 +34,7 @@ def synthetic_control(panel: Panel) -> Floats:
 
 
 def synthetic_did(panel: Panel) -> Floats:
-    """Each cohort from one set of unit weights and one of period weights; each unit keeps its own level."""
+    """Predict each cohort from one set of unit weights and one of period weights. Each unit keeps its own level."""
     predicted, donors, overall_noise = _donors(panel)
     for during, units in panel.schedules:
         clear = ~panel.exposed[units[0]]
@@ -57,7 +57,7 @@ BASELINES: dict[str, Callable[[Panel], Floats]] = {
 
 
 def _donors(panel: Panel) -> tuple[Floats, Floats, float]:
-    """The untreated outcomes with their gaps filled by DiD, the controls' rows of them, and their noise."""
+    """Return the untreated outcomes with their gaps filled by DiD, the controls' rows of them, and their noise."""
     if not 1 <= len(panel.controls) <= MOST_DONORS:
         raise InputError(f"it takes 1 to {MOST_DONORS:,} never-treated units, and the panel has {len(panel.controls)}")
     filled = np.where(np.isnan(panel.untreated), did(panel), panel.untreated)
@@ -72,12 +72,12 @@ def _noise(paths: Floats) -> float:
 
 
 def _centred(values: Floats) -> Floats:
-    """Centring both sides of a regression gives it a free intercept."""
+    """Subtract the columns' means. Centring both sides of a regression gives it a free intercept."""
     return values - values.mean(0)
 
 
 def _simplex(options: Floats, target: Floats, ridge: float) -> Floats:
-    """Non-negative weights w that sum to one and minimise mean((options w − target)²) + ridge² |w|².
+    """Return the non-negative weights w that sum to one and minimise mean((options w − target)²) + ridge² |w|².
 
     On the simplex the cost is |M w|² for one matrix M, so the non-negative least-squares
     solution of M w = 0 and sum(w) = 1 is the answer up to its size.

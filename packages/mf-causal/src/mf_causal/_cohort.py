@@ -1,8 +1,8 @@
 """Predicting one cohort, the treated units that are seen untreated in the same periods, from weights.
 
-Weights on the seen periods carry each unit forward. Weights on the donors, from a ridge regression, then
-correct that forecast by how it fares in similar units. Either can be wrong if the other is right.
-Being linear, the fit also tells each donor's error when it is left out, and its influence on the result.
+Weights on the seen periods forecast each unit. Weights on the donors, from a ridge regression, then correct that
+forecast by its errors in similar units. The estimate is doubly robust: either set of weights may be wrong if the other
+is right. Since the fit is linear, each donor's leave-one-out error and influence have a closed form.
 """
 
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ from mf_core.base import Floats, Indices
 
 from ._dynamics import Dynamics, bridged
 
-COMPONENTS = 20  # of the donors' paths
-PENALTIES = np.geomspace(1e-3, 1e2, 16)  # over the variance of the first component
+COMPONENTS = 20  # principal components of the donors' paths that the ridge regression reads
+PENALTIES = np.geomspace(1e-3, 1e2, 16)  # the ridge penalties tried, as shares of the first component's variance
 PRIOR_DONORS = 4  # the slopes on factors and traits are held near their first fit, as if by this many more donors
 MOST_LEVERAGE = 0.9
 
@@ -23,12 +23,12 @@ MOST_LEVERAGE = 0.9
 @dataclass(frozen=True)
 class Donors:
     units: Indices
-    weights: Floats  # they average one
+    weights: Floats  # scaled to a mean of one
     groups: Indices
 
 
 class Cohort:
-    """All values are residuals from the two-way effects."""
+    """The fit for one cohort. All of its values are residuals from the two-way effects."""
 
     def __init__(
         self, residuals: Floats, traits: Floats, dynamics: Dynamics, units: Indices, targets: Indices, donors: Donors
@@ -52,23 +52,23 @@ class Cohort:
 
     @property
     def errors(self) -> Floats:
-        """(donors, targets): each one's error when it is predicted as the cohort is, from the others. NaN in gaps."""
+        """The donors' leave-one-out errors (donors, targets), when predicted as the cohort is. Gaps are NaN."""
         return np.where(self._weights > 0, self._surprises @ self._carry.T, np.nan)
 
     @property
     def evenness(self) -> Floats:
-        """(targets,): near 1 where many donors count as their weights say, and near 0 where a few carry the fit."""
+        """For each target period, how evenly the donors are weighted: near 1 if all count, and near 0 if a few do."""
         found = self._donor_weights(np.tile(self._ours.mean(0), (len(self.targets), 1)))
         concentration = (found**2 / self.donors.weights[:, None]).sum(0) * self._weights.sum(0)
         counts = (self._weights > 0).sum(0)
         return np.asarray(counts / (counts + PRIOR_DONORS) / concentration.clip(min=1))
 
     def reliance(self, shares: Floats) -> Floats:
-        """Each donor's weight in a sum of predictions, with `shares` (units, targets). They add up as the shares do."""
+        """Return each donor's weight in a sum of predictions with `shares` (units, targets), which they add up to."""
         return np.asarray(self._donor_weights(shares.T @ self._ours).sum(1))
 
     def influence(self, shares: Floats) -> Floats:
-        """How far each donor moves that sum."""
+        """Return how far each donor moves a sum of predictions with `shares` (units, targets)."""
         return np.asarray((self._donor_weights(self._carry.T @ shares.T @ self._ours) * self._surprises).sum(1))
 
     def _donor_weights(self, features: Floats) -> Floats:
@@ -77,7 +77,7 @@ class Cohort:
         )
 
     def _regress(self, misses: Floats) -> tuple[Floats, Floats]:
-        """Period by period, on what is new in each. So a donor that is treated later still counts until then."""
+        """Regress each period's innovations in turn, so that a donor which is treated later counts until then."""
         news, surprises = np.zeros((2, *misses.shape[::-1]))
         slopes = np.empty((len(self.targets), self._theirs.shape[1]))
         for at, weights in enumerate(self._weights.T):
@@ -90,8 +90,11 @@ class Cohort:
 
 
 def _forecasts(dynamics: Dynamics, seen: Indices, targets: Indices) -> tuple[Floats, Floats, Floats]:
-    """The best weights (targets, seen) that sum to one; how each target's news carries into the later ones; and
-    the weights (seen, factors) that read a unit's factor loadings."""
+    """Return the best linear forecast of the target periods from the seen ones.
+
+    The results are the weights (targets, seen), which sum to one; how each target's innovation carries into the later
+    ones; and the weights (seen, factors) that estimate a unit's factor loadings.
+    """
     order, past = np.r_[seen, targets], len(seen) - 1
     since_first = np.c_[-np.ones(len(order) - 1), np.eye(len(order) - 1)]
     covariance = dynamics.covariance[np.ix_(order, order)]
@@ -102,7 +105,7 @@ def _forecasts(dynamics: Dynamics, seen: Indices, targets: Indices) -> tuple[Flo
 
 
 def _features(paths: Floats, traits: Floats, misses: Floats, weights: Floats) -> Floats:
-    """A constant, the traits and the paths' components, each scaled so that its ridge penalty is one."""
+    """Return a constant, the traits and the paths' components, each scaled so that its ridge penalty is one."""
     count = len(weights)
     if count < 2:
         return np.ones((len(paths), 1))
@@ -117,7 +120,7 @@ def _features(paths: Floats, traits: Floats, misses: Floats, weights: Floats) ->
 
 
 def _penalty(scores: Floats, strengths: Floats, misses: Floats, weights: Floats) -> float:
-    """The penalties, averaged by how well each predicts a donor's mean miss from the other donors'."""
+    """Return the mean of the ridge penalties, weighted by how well each predicts a left-out donor's mean error."""
     known = weights[:, None] * ~np.isnan(misses)
     misses = np.nan_to_num(misses)
     centred = misses - (known * misses).sum(0) / known.sum(0).clip(min=1e-12)
@@ -132,7 +135,7 @@ def _penalty(scores: Floats, strengths: Floats, misses: Floats, weights: Floats)
 
 
 def _ridges(features: Floats, weights: Floats) -> tuple[Floats, Indices, Floats]:
-    """The inverse normal matrix of each distinct set of donors, each target's set, and the leverages."""
+    """Return the inverse normal matrix of each distinct set of donors, each target's set, and the leverages."""
     changes = np.r_[True, np.diff(weights).any(0)]
     distinct, solver_of = weights.T[changes], changes.cumsum() - 1
     penalty = np.diag(np.r_[1e-12, np.ones(features.shape[1] - 1)])
@@ -142,7 +145,7 @@ def _ridges(features: Floats, weights: Floats) -> tuple[Floats, Indices, Floats]
 
 
 def _cluster_correction(donors: Donors) -> Floats:
-    """From a donor's error when it alone is left out, to that when its cluster is."""
+    """Return the factor from a donor's error when it alone is left out to its error when its cluster is."""
     shares = donors.weights / len(donors.weights)
     together = np.bincount(donors.groups, shares)[donors.groups]
     return np.asarray((1 - shares.clip(max=MOST_LEVERAGE)) / (1 - together.clip(max=MOST_LEVERAGE)))

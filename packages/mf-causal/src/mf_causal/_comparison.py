@@ -23,7 +23,7 @@ from ._volatility import Volatility, group_means
 from ._weighting import content_order
 
 REFITS = 50
-MOST_UNITS = 300  # for refits of any baseline but DiD
+MOST_UNITS = 300  # past this, refitting any baseline but DiD takes too long
 
 Baseline = Callable[[Panel], Floats]
 
@@ -64,7 +64,10 @@ def comparison(analysis: Analysis, level: float) -> pd.DataFrame:
 
 
 def _pooled(panel: Panel) -> tuple[Panel, Indices, Floats]:
-    """A cluster's units that share a treatment become one. Also each unit's row there, and its level above that row."""
+    """Merge the units of a cluster that share a treatment.
+
+    Returns the merged panel, each unit's row in it, and each unit's level above that row.
+    """
     if panel.cluster is None:
         return panel, np.arange(len(panel.units)), np.zeros(1)
     _, firsts, members = np.unique(np.c_[panel.groups, panel.treated], axis=0, return_index=True, return_inverse=True)
@@ -76,14 +79,17 @@ def _pooled(panel: Panel) -> tuple[Panel, Indices, Floats]:
 
 
 def _effect(baseline: Baseline, panel: Panel) -> float:
-    """NaN if a refit has lost what the baseline needs."""
+    """Return the baseline's average effect, or NaN if a refit has lost the units that it needs."""
     if not len(panel.treated_units) or (baseline is not BASELINES["did"] and not len(panel.controls)):
         return np.nan
     return float(np.average((panel.outcomes - baseline(panel))[panel.cells], weights=panel.weights[panel.cells[0]]))
 
 
 def _jackknife(baseline: Baseline, panel: Panel) -> Uncertainty | None:
-    """Each group is left out in turn. Very many are dealt into folds, each with its share of every cohort."""
+    """Return the uncertainty from leaving out each group in turn.
+
+    Very many groups are dealt into folds, each with its share of every cohort.
+    """
     order = content_order(panel.untreated - two_way_fit(panel.untreated))
     groups = pd.unique(panel.groups[order[np.argsort(panel.treated[order].sum(1), kind="stable")]])
     folds = [groups[start :: 2 * REFITS] for start in range(min(2 * REFITS, len(groups)))]
@@ -97,7 +103,7 @@ def _jackknife(baseline: Baseline, panel: Panel) -> Uncertainty | None:
 
 
 def _placebos(baseline: Baseline, panel: Panel) -> Uncertainty | None:
-    """The treated units are dropped, and their treatments and weights passed round the controls.
+    """Return the uncertainty from dropping the treated units and giving their treatments to the controls in turn.
 
     Where the treated are the more volatile, the errors are scaled up to match.
     """

@@ -18,14 +18,16 @@ from ._weighting import Weighting
 
 # The weighting estimator's share where its donors' weights are even. The model does better where they are not.
 WEIGHTING_SHARE = 0.6
-# Between these numbers of treated units the model fades out: a bias that is slight in one cell does not average away.
+# Between these numbers of treated units the model's share falls to zero, since its slight bias in each cell does not
+# average away.
 FADE = (100, 400)
 
 
 class Counterfactual:
-    """One fit on a panel's untreated cells. `values` is in the outcome's units, and `fitted` on the fit's scale.
+    """One fit on a panel's untreated cells.
 
-    Both cover the treated units: their predictions under treatment, and their fit before it.
+    `values` is in the outcome's units, and `fitted` on the fit's scale. Both hold the treated units' predictions under
+    treatment, and their fit before it.
     """
 
     def __init__(self, panel: Panel, settings: Settings, scale: str = "level") -> None:
@@ -49,11 +51,11 @@ class Counterfactual:
         self.slopes = self.scale.slope(self.values)
 
     def restore(self, fitted: Floats) -> Floats:
-        """From the fit's scale to expected outcomes."""
+        """Convert predictions on the fit's scale to expected outcomes."""
         return self.scale.back(fitted) * self._factors
 
     def interval(self, level: float) -> tuple[Floats, Floats]:
-        """For single cells: the model's, moved to this estimate."""
+        """Return the model's interval for each single cell, centred on this estimate."""
         low, high = self._completed.interval(level)
         shift = self.fitted - self._completed.values
         return self.scale.back(low + shift), self.scale.back(high + shift)

@@ -39,14 +39,14 @@ class Adjustment:
             self.explained += self.traits @ np.linalg.lstsq(design[seen], paths)[0][1:]
 
     def influence(self, rows: Indices, columns: Indices, shares: Floats) -> Floats:
-        """How far each unit moves a sum of predictions in the given cells, by way of the slopes."""
+        """Return how far each unit moves a sum of predictions in the given cells, by way of the slopes."""
         return self._pulls @ (self._left[:, rows, columns] @ shares)
 
     def _fit(self, values: Floats) -> Floats:
         return two_way_fit(np.where(np.isnan(self._panel.untreated), np.nan, values), self._panel.weights, self.traits)
 
     def _regress(self, covariates: Floats, names: list[Hashable]) -> tuple[Floats, Floats, Floats]:
-        """The slopes, what the effects leave of each covariate, and each unit's pull on each slope."""
+        """Return the slopes, each covariate's residuals from the two-way effects, and each unit's influence on them."""
         panel = self._panel
         if not names:
             return np.zeros(0), covariates, np.zeros((len(panel.units), 0))
@@ -68,7 +68,7 @@ class Adjustment:
 
 
 def trait_names(panel: Panel) -> list[Hashable]:
-    """The covariates that are constant in time."""
+    """Return the names of the covariates that are constant in time."""
     return [
         name
         for name, values in panel.covariates.items()
@@ -77,7 +77,7 @@ def trait_names(panel: Panel) -> list[Hashable]:
 
 
 def _standard(traits: list[Floats], panel: Panel) -> Floats:
-    """(units, traits). A unit that lacks one has no usable cell, so its zero is never read."""
+    """Return the standardised traits (units, traits). A unit that lacks one has no usable cell, and gets zero."""
     values = np.reshape(traits, (-1, len(panel.units))).T
     values = values / np.fmax.reduce(np.abs(values), 0).clip(min=np.finfo(float).tiny)
     values -= np.nanmean(values, 0)

@@ -34,18 +34,18 @@ class UntreatedPanel:
 
 @dataclass(frozen=True)
 class Trial:
-    """What a method is given. It answers with a matrix of the same shape."""
+    """What a method is given in a placebo design. It answers with a matrix of the same shape."""
 
     outcomes: Floats  # NaN in the treated cells
     treated: Mask
 
     def panel(self) -> Panel:
-        """Zeros stand in for the treated outcomes, which no method reads."""
+        """Return the trial as a panel. Zeros stand in for the treated outcomes, which no method reads."""
         return Panel(np.where(self.treated, 0, self.outcomes), self.treated, *map(pd.RangeIndex, self.treated.shape))
 
 
 def make_source(panel: Panel, policy: Mask | None = None, draws: int = DRAWS) -> UntreatedPanel:
-    """The largest block of early periods and of units that are untreated throughout them."""
+    """Return the largest block of early periods and of units that are untreated throughout them."""
     check_count("draws", draws)
     for note in cautions(panel):
         warn(note)
@@ -60,14 +60,14 @@ def make_source(panel: Panel, policy: Mask | None = None, draws: int = DRAWS) ->
 
 
 def simultaneous(source: UntreatedPanel, rng: Generator) -> Iterator[Case]:
-    """Real outcomes; a fifth of the units (8 in 38) are hidden from one period on."""
+    """Yield real outcomes in which a fifth of the units (8 in 38) are hidden from one period on."""
     units = len(source.outcomes)
     for start in _starts(source):
         yield _case(source.outcomes, rng.choice(units, max(1, round(units * 8 / 38)), replace=False), start)
 
 
 def staggered(source: UntreatedPanel, rng: Generator) -> Iterator[Case]:
-    """Real outcomes; nearly all units (35 in 38) are hidden, each from its own period."""
+    """Yield real outcomes in which nearly all units (35 in 38) are hidden, each from its own period."""
     units, periods = source.outcomes.shape
     for start in _starts(source):
         chosen = rng.choice(units, min(units - 2, round(units * 35 / 38)), replace=False)
@@ -75,7 +75,7 @@ def staggered(source: UntreatedPanel, rng: Generator) -> Iterator[Case]:
 
 
 def cps(source: UntreatedPanel, rng: Generator) -> Iterator[Case]:
-    """A rank-4 signal and AR(2) noise; up to a fifth of the units are chosen as a policy would choose them."""
+    """Yield a rank-4 signal plus AR(2) noise, with up to a fifth of the units chosen as a policy would choose."""
     outcomes = _filled(source)
     outcomes = (outcomes - outcomes.mean()) / (outcomes.std() or 1)
     units, periods = outcomes.shape
@@ -95,7 +95,7 @@ def cps(source: UntreatedPanel, rng: Generator) -> Iterator[Case]:
 
 
 def kansas(source: UntreatedPanel, rng: Generator) -> Iterator[Case]:
-    """Two-way effects and three factors with fresh loadings; one unit is chosen by its level and loadings."""
+    """Yield two-way effects plus three factors with fresh loadings, with one unit chosen by its level and loadings."""
     outcomes = _filled(source)
     units, periods = outcomes.shape
     rest = outcomes - two_way_fit(outcomes)
@@ -110,7 +110,7 @@ def kansas(source: UntreatedPanel, rng: Generator) -> Iterator[Case]:
 
 
 def _case(outcomes: Floats, chosen: Indices, start: int | Indices) -> Case:
-    """`truth` is NaN except in the hidden cells that a method could predict."""
+    """Hide the `chosen` units from `start` on. The truth is NaN except in the hidden cells that can be predicted."""
     hidden = np.zeros(outcomes.shape, bool)
     hidden[chosen] = np.arange(outcomes.shape[1]) >= start
     given = Trial(np.where(hidden, np.nan, outcomes), hidden)
@@ -127,7 +127,7 @@ def _filled(source: UntreatedPanel) -> Floats:
 
 
 def _factors(values: Floats, rank: int) -> tuple[Floats, Floats]:
-    """A small panel gets fewer, so that some noise is left."""
+    """Return the leading loadings and factors. A small panel gets fewer than `rank`, so that some noise is left."""
     rank = min(rank, min(values.shape) // 2)
     left, strengths, right = np.linalg.svd(values, full_matrices=False)
     return left[:, :rank] * strengths[:rank], right[:rank]

@@ -21,7 +21,7 @@ FACTORS = 5
 TOLL = 2  # a factor must gain this many times the likelihood that the strongest one in pure noise would
 POOLED_STEPS = 8  # a row's variance is shrunk to the median, as if by this many more periods
 MOST_UNITS = 1_000
-MOST_PERIODS = 64  # on which the kernel is chosen
+MOST_PERIODS = 64  # the kernel is chosen on at most this many periods, to bound the cost
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Dynamics:
 
 
 def fit_dynamics(residuals: Floats) -> Dynamics:
-    """`residuals` has NaN in its gaps, and its rows in no meaningful order."""
+    """Fit the kernel and factors to `residuals`, which have NaN in their gaps and their rows in a random order."""
     residuals = residuals[:MOST_UNITS]
     residuals = residuals * calmness(residuals)[:, None] ** 0.5  # or one noisy unit would pass for a factor
     periods = residuals.shape[1]
@@ -51,7 +51,7 @@ def fit_dynamics(residuals: Floats) -> Dynamics:
 
 
 def calmness(paths: Floats) -> Floats:
-    """A weight for each row: near 2 for the calmest, 1 at the median, and falling with the variance of its steps."""
+    """Return a weight for each row that falls with the variance of its steps: near 2 at best, and 1 at the median."""
     squares, counts = mean_squares(np.diff(paths))
     moving = squares * counts > 1e-12
     if not moving.any():
@@ -61,7 +61,7 @@ def calmness(paths: Floats) -> Floats:
 
 
 def bridged(values: Floats) -> Floats:
-    """Each gap takes the mean of the nearest values on its two sides, or the one that there is."""
+    """Fill each gap with the mean of the nearest values on its two sides, or with the only one that there is."""
     if not np.isnan(values).any():
         return values
     before, after = _carried(values), _carried(values[:, ::-1])[:, ::-1]
@@ -74,7 +74,7 @@ def _carried(values: Floats) -> Floats:
 
 
 def _root(periods: int, memory: float, noise: float, drift: float) -> Floats:
-    """The Cholesky factor of the covariance of first differences."""
+    """Return the Cholesky factor of the covariance of first differences."""
     lags = np.arange(periods)
     levels = toeplitz(memory**lags / (1 - memory) + noise * (lags == 0)) / 2
     return np.linalg.cholesky(np.diff(np.diff(levels, axis=0)) + drift * toeplitz(0.9 ** lags[:-1]))
@@ -86,9 +86,10 @@ def _every_root(periods: int) -> Floats:
 
 
 def _innovations(residuals: Floats, roots: Floats) -> tuple[Floats, Mask, Floats]:
-    """(kernels, units, steps), zero where not known; where they are known; and each kernel's mean log variance.
+    """Return the innovations (kernels, units, steps), where they are known, and each kernel's mean log variance.
 
-    A period that few units have is scaled up, so that every period has the same sum of squares.
+    Unknown innovations are zero. A period that few units have is scaled up, so that every period has the same sum of
+    squares.
     """
     observed = ~np.isnan(residuals)
     known = observed[:, 1:] & (observed.cumsum(1)[:, :-1] > 0)
@@ -99,7 +100,7 @@ def _innovations(residuals: Floats, roots: Floats) -> tuple[Floats, Mask, Floats
 
 
 def _costs(innovations: Floats, known: Mask, log_variances: Floats) -> Floats:
-    """(kernels, ranks): minus twice the log likelihood of one unit, plus the toll on its factors."""
+    """Return (kernels, ranks): minus twice the log likelihood of one unit, plus the penalty on its factors."""
     _, rows, steps = innovations.shape
     units = _effective_units(known)
     ranks = np.arange(min(FACTORS, steps // 3, int(units) // 4) + 1)

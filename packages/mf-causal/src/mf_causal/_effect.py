@@ -50,13 +50,17 @@ def estimate_att(
 ) -> Effect:
     """Estimate the average effect on the treated cells of a panel of units × periods.
 
+    `panel` is an array or a frame of outcomes, with NaN for a gap.
     `treated_mask` has the panel's shape and is true where a unit is under treatment.
     `covariates` maps names to matrices of that shape too, or to one value for each unit.
-    `scale` is "level", or "log" for units that move in proportion to their sizes; the effect keeps the outcome's units.
+    `scale` is "level", or "log" for units that move in proportion to size. The effect keeps the outcome's units.
     `cluster` and `weights` have one value for each unit, and a Series is matched by label.
     `cooldown` is the number of periods after a spell of treatment that are neither treated nor controls.
+    `level` is the coverage of the intervals.
     `inference` is "placebo", "jackknife", "auto" for one that is valid, or None for the estimate alone.
-    `folds` has no effect: inference leaves out every unit in turn.
+    `model`, `device` and `seed` are as for `mf_core.complete`.
+
+    Returns an `Effect`.
     """
     level = check_level(level)
     if folds is not None:
@@ -70,7 +74,10 @@ def estimate_att(
 
 
 def compare(panel: Any, treated_mask: Any, **options: Any) -> pd.DataFrame:
-    """Our estimate beside those of DiD, synthetic control, synthetic DiD and TROP. The options are `estimate_att`'s."""
+    """Return a frame with our estimate and those of DiD, synthetic control, synthetic DiD and TROP.
+
+    `panel`, `treated_mask` and the `options` are those of `estimate_att`.
+    """
     return estimate_att(panel, treated_mask, **options).compare()
 
 
@@ -100,12 +107,12 @@ class Effect:
 
     @property
     def p_value(self) -> float:
-        """Two-sided, against an average effect of zero."""
+        """The two-sided p-value against an average effect of zero."""
         return self._overall.p_value
 
     @property
     def lift(self) -> float:
-        """The total effect over the total counterfactual, so 0.05 is 5%. NaN unless that total is positive."""
+        """The total effect over the total counterfactual, so 0.05 is 5%. It is NaN unless that total is positive."""
         return self._overall.lift
 
     @property
@@ -140,7 +147,7 @@ class Effect:
 
     @property
     def held_out_rmse(self) -> float:
-        """The error in single cells of the backdated placebo; NaN if there is too little time before treatment."""
+        """The error in single cells of the backdated placebo, or NaN if there is too little time before treatment."""
         return early.rmse if (early := self._analysis.backdated()) else np.nan
 
     def by_period(self) -> pd.DataFrame:
@@ -150,11 +157,11 @@ class Effect:
         return self._labelled(self._analysis.by(self._panel.cells[0]), _named(self._panel.units, "unit"))
 
     def by_cohort(self) -> pd.DataFrame:
-        """A cohort is the units that are first treated in the same period."""
+        """Return the table of effects by cohort, which is the units that are first treated in the same period."""
         return self._labelled(self._cohorts(), self._panel.periods.to_flat_index().rename("cohort"))
 
     def by_event_time(self, leads: Leads = False, *, elapsed: bool = False, uniform: bool = False) -> pd.DataFrame:
-        """Time 0 is the first period of a spell of treatment.
+        """Return the event study: the table of effects by time, where 0 is the first period of a spell of treatment.
 
         `leads` adds the backdated placebo's negative times: True for the default number, a number, or "all".
         `elapsed` counts time in the periods' own units, and not in columns.
@@ -169,26 +176,31 @@ class Effect:
         return pd.DataFrame([*rows.values()], pd.Index([*rows], name="event_time"), COLUMNS)
 
     def event_covariance(self, leads: Leads = False, *, elapsed: bool = False) -> pd.DataFrame:
-        """The covariance of the estimates that `by_event_time` gives with the same arguments."""
+        """Return the covariance of the estimates that `by_event_time` gives with the same `leads` and `elapsed`."""
         before, after = self._event_study(leads, elapsed)
         times = pd.Index([*before, *after], name="event_time")
         return pd.DataFrame(covariance([*before.values(), *after.values()]), times, times)
 
     def pretrend_p_value(self, leads: Leads = True) -> float:
-        """Of the joint test that all the leads are zero, which their uniform bands invert."""
+        """Return the p-value of the joint test that all the `leads` are zero, which their uniform bands invert."""
         return Family([*self._leads(leads, elapsed=False).values()]).p_value
 
     def control_weights(self) -> pd.Series:
-        """How much the estimate leans on each unit or cluster as a control, largest first. They sum to one."""
+        """Return each unit's or cluster's weight as a control, largest first. The weights sum to one."""
         return control_weights(self._analysis.fit, self._overall.contrast)
 
     def leave_one_out(self) -> pd.DataFrame:
-        """The effect refitted without each unit or cluster, largest change first. Of over 100, the most influential."""
+        """Return the effect refitted without each unit or cluster, largest change first.
+
+        Where there are over 100, only the 100 most influential are refitted.
+        """
         return leave_one_out(self._analysis)
 
     def tidy(self) -> pd.DataFrame:
-        """Every estimate in one frame, with its lift and total: overall, then by period, unit and event time, and
-        by cohort if there are several."""
+        """Return every estimate in one frame, with its lift and total.
+
+        The overall effect comes first, then those by period, unit and event time, and by cohort if there are several.
+        """
         panel, analysis = self._panel, self._analysis
         found = [("overall", None, self._overall)]
         found += [("period", panel.periods[at], each) for at, each in analysis.by(panel.cells[1]).items()]
@@ -202,22 +214,26 @@ class Effect:
         return pd.DataFrame([row[:2] for row in found], columns=["by", "label"], dtype=object).join(table)
 
     def backdated(self, periods: int | None = None) -> Effect:
-        """The effect of a pretended treatment in the last `periods` before the real one. It should be near zero."""
+        """Return the `Effect` of a pretended treatment in the last `periods` before the real one. It should be near 0."""
         early = self._analysis.backdated(None if periods is None else check_count("periods", periods))
         if early is None:
             raise InputError("backdating needs a treated unit with two outcomes before its treatment")
         return Effect(self.level, early.method, (*early.notes, *disagreement(early.overall, self.level)), early)
 
     def compare(self) -> pd.DataFrame:
-        """The baselines' estimates on the same cells, with the same scale, covariates, clusters and weights."""
+        """Return the baselines' estimates on the same cells, with the same scale, covariates, clusters and weights."""
         return comparison(self._analysis, self.level)
 
     def summary(self) -> str:
-        """The design, the estimate and its checks. The first call fits the backdated placebo."""
+        """Return the design, the estimate and its checks as text. The first call fits the backdated placebo."""
         return summarise(self._analysis, self.level, self.notes)
 
     def plot(self, kind: str = "both", ax: Axes | None = None, *, leads: Leads = True, elapsed: bool = False) -> Figure:
-        """Draw "paths" (observed against counterfactual), "event" (the event study) or "both"."""
+        """Draw the effect, and return the figure.
+
+        `kind` is "paths" (observed against counterfactual), "event" (the event study) or "both". `ax` takes a single
+        kind. `leads` and `elapsed` are as for `by_event_time`.
+        """
         from ._plots import plot
 
         def event_study(uniform: bool) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from mf_core.frames import read_times
 
 
 def clock(periods: pd.Index) -> Floats:
-    """Numbers count as they are, and quarters or months as such. Dates count in months if they can, else in days."""
+    """Return the periods as numbers in their own units. Dates count in months if they can, and otherwise in days."""
     try:
         periods = read_times(periods.astype(str) if isinstance(periods, pd.CategoricalIndex) else periods).values
     except InputError as error:

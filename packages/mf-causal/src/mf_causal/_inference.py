@@ -18,14 +18,15 @@ class Uncertainty:
     keys: Indices
     pieces: Floats
     freedom: float
-    placebos: Floats | None = None  # for one treated unit, whose error is no average and is not taken as normal
+    # Set for a single treated unit, whose error is not an average and so need not be normal.
+    placebos: Floats | None = None
 
     @cached_property
     def se(self) -> float:
         return float(np.hypot.reduce(self.pieces, initial=0))
 
     def half_width(self, level: float) -> float:
-        """With placebos it inverts their test. Too few to reach the level leave only a Student interval."""
+        """Return half the interval's width: by inverting the placebos' test if they are enough, or else Student's."""
         normal = self.se * float(student.isf((1 - level) / 2, self.freedom))
         if self.placebos is None:
             return normal
@@ -49,7 +50,8 @@ class Contrast:
 
     rows: Indices
     columns: Indices
-    shares: Floats  # the outcome's units that the average moves by, for each unit of error on the fit's scale
+    # How far the average moves, in the outcome's units, for each cell's unit of error on the fit's scale.
+    shares: Floats
     deviations: Floats  # what each cell's own effect adds to the average, beyond the common one
 
 
@@ -61,10 +63,10 @@ class Inference(Protocol):
 
 
 def root_mean_square(values: Floats) -> float:
-    """Safe from overflow and underflow."""
+    """Return the root mean square, without overflow or underflow."""
     return float(np.hypot.reduce(values, initial=0) / len(values) ** 0.5)
 
 
 def effective_count(weights: ArrayLike) -> float:
-    """The number of equal weights that would give a mean of the same variance."""
+    """Return the number of equal weights that would give a mean of the same variance."""
     return float((np.abs(weights).sum() / np.hypot.reduce(weights, initial=0)) ** 2)

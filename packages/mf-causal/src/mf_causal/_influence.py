@@ -10,7 +10,7 @@ from ._inference import Contrast
 
 
 def shared_error(fit: Counterfactual, contrast: Contrast) -> Floats:
-    """The change in the effect that each group's untreated cells bring, and last, that which the model brings.
+    """Return how much each group's untreated cells change the effect, followed by how much the model does.
 
     The groups' come from the weighting estimator, in which leaving one out has a closed form. Nothing so cheap
     holds for a network, so all of its disagreement with that estimator counts as error.
@@ -24,7 +24,7 @@ def shared_error(fit: Counterfactual, contrast: Contrast) -> Floats:
 
 
 def control_weights(fit: Counterfactual, contrast: Contrast) -> pd.Series:
-    """Each group's weight as a donor in the weighting estimator, largest first."""
+    """Return each group's weight as a donor in the weighting estimator, largest first."""
     by_unit = np.zeros(len(fit.panel.units))
     for cohort, shares in fit.weighting.split(contrast.rows, contrast.columns, contrast.shares / contrast.shares.sum()):
         by_unit[cohort.donors.units] += cohort.reliance(shares)

@@ -43,7 +43,7 @@ class Jackknife:
 
 
 def _comparisons(panel: Panel) -> Floats:
-    """The number of groups that are seen untreated in each period."""
+    """Return the number of groups that are seen untreated in each period."""
     return np.array([len(np.unique(panel.groups[seen])) for seen in ~np.isnan(panel.untreated).T], float)
 
 

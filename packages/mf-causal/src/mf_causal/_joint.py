@@ -15,7 +15,7 @@ DRAWS = 9_999
 
 
 def covariance(averages: Sequence[Average]) -> Floats:
-    """NaN for an estimate that has no standard error."""
+    """Return the estimates' covariance matrix, with NaN for an estimate that has no standard error."""
     known = [at for at, each in enumerate(averages) if each.uncertainty]
     correlations = np.full((len(averages), len(averages)), np.nan)
     if known:
@@ -25,7 +25,7 @@ def covariance(averages: Sequence[Average]) -> Floats:
 
 
 class Family:
-    """The estimates that have a standard error, judged by the smallest of their Student p-values."""
+    """A family of estimates, tested jointly by the smallest Student p-value of those that have a standard error."""
 
     def __init__(self, averages: Sequence[Average]) -> None:
         self._averages = averages
@@ -38,7 +38,10 @@ class Family:
         return float(1 + np.sum(self._smallest <= min(seen))) / (len(self._smallest) + 1) if seen else np.nan
 
     def half_widths(self, level: float) -> list[float]:
-        """Too few placebos to reach the level leave Bonferroni's bound, or their own extreme if that is wider."""
+        """Return the half widths of uniform bands.
+
+        If the placebos are too few to reach the level, it uses Bonferroni's bound, or their extreme if that is wider.
+        """
         rank = int((1 - level) * (len(self._smallest) + 1) + 1e-9)
         tail = self._smallest[rank - 1] if rank else self._smallest.min(initial=(1 - level) / len(self._averages))
         return [
@@ -55,7 +58,7 @@ def _correlations(estimates: Sequence[Uncertainty]) -> Floats:
 
 
 def _smallest_p_values(estimates: Sequence[Uncertainty]) -> Floats:
-    """Under no effect: those of one treated unit's placebos, or else of normal draws with the right correlations."""
+    """Draw the smallest p-value under no effect: from one treated unit's placebos, or else from correlated normals."""
     placebos = [each.placebos / (each.se or 1) for each in estimates if each.placebos is not None]
     own_keys = {each.keys[-len(ranked) :].tobytes() for each, ranked in zip(estimates, placebos, strict=False)}
     if len(placebos) == len(estimates) and len(own_keys) == 1:

@@ -13,7 +13,7 @@ MOST_REFITS = 100
 
 
 def leave_one_out(analysis: Analysis) -> pd.DataFrame:
-    """Each row is a whole refit. Of very many groups, those are refitted whose influence promises most."""
+    """Refit the effect without each group. Of very many groups, only the most influential are refitted."""
     panel, fit, contrast = analysis.panel, analysis.fit, analysis.overall.contrast
     influence = shared_error(fit, contrast)[:-1]
     influence += np.bincount(panel.groups[contrast.rows], contrast.deviations, len(influence))

@@ -1,4 +1,4 @@
-"""From one row a unit and period to units × periods."""
+"""Turning a long frame, with a row for each unit and period, into a panel of units × periods."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -39,10 +39,10 @@ def from_long(
     *,
     covariates: Sequence[Hashable] | None = None,
 ) -> tuple[Any, ...]:
-    """The panel and its treated mask, with the periods in order of time.
+    """Return the panel and the treated mask of a long `frame`, with the periods in order of time.
 
-    `treated` names a column that is 1 or true where the unit is under treatment in that period.
-    Given `covariates`, a third item maps each of those columns to its own panel.
+    `unit`, `time` and `outcome` name columns. `treated` names one that is 1 or true where the unit is under treatment
+    in that period. Given the names of `covariates`, a third result maps each of them to its own panel.
     """
     names = [covariates] if isinstance(covariates, str) else list(covariates or ())
     layout = lay_out(frame, unit, time, outcome, treated, *names)
@@ -70,7 +70,7 @@ class PanelLayout:
 
 
 def lay_out(frame: pd.DataFrame, unit: Hashable, time: Hashable, *others: Hashable) -> PanelLayout:
-    """Checks that the unit, time and other columns exist, and that no cell occurs twice."""
+    """Return where each row falls in the panel, after checking that the columns exist and that no cell occurs twice."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"expected a pandas DataFrame with a row for each unit and period, got {type(frame).__name__}")
     check_columns(frame, [unit, time, *others])

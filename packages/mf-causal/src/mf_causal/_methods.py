@@ -7,11 +7,11 @@ from ._panel import Panel
 from ._placebo import Placebo
 
 METHODS: dict[str, type[Placebo | Jackknife]] = {"placebo": Placebo, "jackknife": Jackknife}
-MANY_TREATED = 30  # units or clusters; from here their own spread says more than the controls' does
+MANY_TREATED = 30  # units or clusters; from this many, their own spread says more than the controls' does
 
 
 def choose_method(panel: Panel, name: str | None) -> tuple[str | None, list[str]]:
-    """The method to use, and a note if the default finds none."""
+    """Return the name of the method to use, and a note if the default finds none."""
     if name is None:
         return None, []
     if name not in ("auto", *METHODS):

@@ -21,9 +21,9 @@ def effect_error(case: Case, estimate: Estimate) -> float | None:
 
 
 def min_max_scores(scores: pd.DataFrame) -> pd.DataFrame:
-    """Mean errors, and the mean over draws of 0 for a draw's best method and 1 for its worst, with a 95% interval.
+    """Return each method's mean error, and its mean min-max score with a 95% interval.
 
-    `scores` has the columns design, case, method, metric and value.
+    A draw's best method scores 0 and its worst 1. `scores` has the columns design, case, method, metric and value.
     """
     draw = scores.groupby(["design", "metric", "case"])["value"]
     least, most = draw.transform("min"), draw.transform("max")

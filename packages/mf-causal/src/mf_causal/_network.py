@@ -1,7 +1,7 @@
 """The model's completion of a panel (section 3.3).
 
-Every model gets the same presentation: period effects and each unit's early level removed, one scale, and the
-units in an order set by their content. So the effect has its invariances even under a model that lacks them.
+Every model gets the same input: period effects and each unit's early level are removed, all cells share one scale, and
+the units are ordered by their content. So the effect keeps its invariances under a model that lacks them.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ from ._panel import Panel
 
 
 class Completed:
-    """`values` is NaN where the untreated cells say nothing."""
+    """The model's predictions for a panel. `values` is NaN where the untreated cells cannot identify a cell."""
 
     def __init__(self, panel: Panel, explained: Floats, settings: Settings) -> None:
         rest = panel.untreated - explained
@@ -32,7 +32,7 @@ class Completed:
         self.values = self._restore(self._completion.values)
 
     def interval(self, level: float) -> tuple[Floats, Floats]:
-        """For single cells. Their errors are correlated, so this says little of an average."""
+        """Return the interval of each single cell. Their errors are correlated, so this says little of an average."""
         ends = [self._restore(end) for end in self._completion.interval(level)]
         return np.minimum(*ends), np.maximum(*ends)
 

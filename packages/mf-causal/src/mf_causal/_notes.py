@@ -13,7 +13,7 @@ from ._scales import Proportional, Scale
 
 
 def omissions(panel: Panel) -> list[str]:
-    """Why treated cells are left out of the effect. Raises if none is left."""
+    """Return a note for each reason that treated cells are left out of the effect, or raise if none is left."""
     treated = panel.treated
     seen = ~np.isnan(panel.untreated)
     if not treated.any():
@@ -62,7 +62,7 @@ def scale_note(scale: Scale) -> list[str]:
 
 
 def disagreement(overall: Average, level: float) -> list[str]:
-    """Why the interval excludes zero although the p-value is not under its threshold. Only ranks can do that."""
+    """Return a note if the interval excludes zero while the p-value, being a rank, is not under its threshold."""
     low, high = overall.interval(overall.half_width(level))
     ranked = overall.uncertainty.placebos if overall.uncertainty else None
     if ranked is None or low <= 0 <= high or overall.p_value < 1 - level - 1e-9:

@@ -38,7 +38,7 @@ class Panel:
 
     @cached_property
     def groups(self) -> Indices:
-        """Each unit's number among the independent draws: its cluster's, or its own."""
+        """Each unit's independent group, as a number: that of its cluster, or else its own."""
         return np.arange(len(self.units)) if self.cluster is None else pd.factorize(self.cluster)[0]
 
     @property
@@ -63,7 +63,7 @@ class Panel:
 
     @cached_property
     def untreated(self) -> Floats:
-        """All that a method may see of the outcomes."""
+        """The outcomes that a method may see, with NaN in the exposed and the unusable cells."""
         return np.where(self.usable & ~self.exposed, self.outcomes, np.nan)
 
     @cached_property
@@ -97,12 +97,12 @@ class Panel:
 
     @cached_property
     def control_groups(self) -> Indices:
-        """Those that hold a control, and no unit that is ever treated."""
+        """The groups that hold a control and no unit that is ever treated."""
         return np.setdiff1d(self.groups[self.controls], self.groups[self.treated.any(1)])
 
     @cached_property
     def event_times(self) -> Indices:
-        """In a treated cell, the periods since its spell of treatment began."""
+        """For each treated cell, the number of periods since its spell of treatment began."""
         time = np.arange(self.treated.shape[1])
         return time - 1 - np.maximum.accumulate(np.where(self.treated, -1, time), axis=1)
 
@@ -118,7 +118,7 @@ class Panel:
         )
 
     def until(self, end: int) -> "Panel":
-        """The periods before position `end`."""
+        """Return the panel of the periods before position `end`."""
         return replace(
             self,
             outcomes=self.outcomes[:, :end],
@@ -132,7 +132,7 @@ class Panel:
 
 
 def linked(observed: Mask) -> Mask:
-    """The cells whose unit and period are joined by a chain of observed cells; no other has a level."""
+    """Mark the cells whose unit and period are joined by a chain of observed cells. No other can be predicted."""
     edges = coo_array(observed)
     _, component = connected_components(block_array([[None, edges], [edges.T, None]]))
     return np.asarray(component[: len(observed), None] == component[len(observed) :])
@@ -146,7 +146,10 @@ def make_panel(
     weights: Any = None,
     cooldown: int = 0,
 ) -> Panel:
-    """Frames are matched by their labels, and their periods put in order of time where the labels tell it."""
+    """Check the arguments of `estimate_att`, and return them as a panel.
+
+    Frames are matched by their labels, and their periods are put in order of time where the labels tell it.
+    """
     framed = isinstance(outcomes, pd.DataFrame)
     if framed:
         for axis, kind in ((outcomes.index, "unit"), (outcomes.columns, "period")):
@@ -203,7 +206,7 @@ def make_panel(
 
 
 def carried_forward(flags: Floats) -> Mask:
-    """A period that a unit lacks keeps the state of the one before, so that it interrupts no treatment."""
+    """Return the treated mask. A period that a unit lacks keeps the state of the one before it."""
     return pd.DataFrame(flags).ffill(axis=1).to_numpy() == 1
 
 

@@ -60,7 +60,7 @@ class Placebo:
         return Uncertainty(np.concatenate(keys), np.concatenate(pieces), freedom, ranked)
 
     def _placebos(self, rows: Indices, columns: Indices, shares: Floats) -> Floats:
-        """Each control's error in one treated group's cells. A control that lacks some is judged on the rest."""
+        """Return each control's error in one treated group's cells. A control that lacks some is judged on the rest."""
         totals, covered = np.zeros((2, len(self._fit.panel.control_groups)))
         for cohort, matrix in self._fit.weighting.split(rows, columns, shares / shares.sum()):
             errors, by_period = self._errors[id(cohort)], matrix.sum(0)

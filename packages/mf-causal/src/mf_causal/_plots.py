@@ -39,7 +39,7 @@ def plot(analysis: Analysis, level: float, study: EventStudy, elapsed: bool, kin
 
 
 def plot_power(curves: pd.DataFrame, target: float, ax: Axes | None) -> Figure:
-    """`curves` has a row for each lift and a column for each set of units."""
+    """Draw the power `curves`, which have a row for each lift and a column for each set of units."""
     ax = ax or side_by_side(pyplot.figure(), 1)[0]
     lines = [ax.plot(curves.index, curve)[0] for _, curve in curves.items()]
     ax.axhline(target, color=HELD_OUT, linewidth=0.8, linestyle=":")
@@ -61,7 +61,7 @@ def side_by_side(figure: Figure, count: int) -> list[Axes]:
 
 
 def _paths(analysis: Analysis, level: float, band: str | None, ax: Axes) -> None:
-    """The treated units' averages. Where a unit is untreated, its counterfactual is its outcome."""
+    """Draw the treated units' average paths. Where a unit is untreated, its counterfactual is its outcome."""
     panel = analysis.panel
     units = panel.treated_units
     time = np.arange(len(panel.periods))

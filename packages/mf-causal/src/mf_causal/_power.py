@@ -46,11 +46,14 @@ def power(
     device: str = "auto",
     seed: int = 0,
 ) -> Power:
-    """The power of a test that would treat `units` for `periods`, from pretended tests on an untreated history.
+    """Estimate the power of a test that would treat `units` for `periods`, from pretended tests on a history.
 
+    `panel` holds untreated outcomes, as units × periods.
     `units` is a list of the panel's units. To rank several candidates, give a list or a mapping of such lists.
     `lifts` are shares, so 0.05 is 5%. `target` is the power that makes a lift detectable.
     `tests` is the number of pretended tests. The other options are those of `estimate_att`; use the same in both.
+
+    Returns a `Power`.
     """
     level = check_level(level)
     if not 0 < target < 1:
@@ -82,7 +85,7 @@ class Power:
 
     @property
     def detectable(self) -> float:
-        """The smallest lift that has the target power; infinite if none has."""
+        """The smallest lift that has the target power, or infinity if none has."""
         return float(self.ranking()["detectable"].iloc[0])
 
     @property
@@ -91,11 +94,11 @@ class Power:
         return float(self.ranking()["false_positive_rate"].iloc[0])
 
     def by_lift(self) -> pd.DataFrame:
-        """The `power` at each lift, and the share of the pretended tests that `detected` it, which is coarser."""
+        """Return the `power` at each lift, and the share of the pretended tests that `detected` it, which is coarser."""
         return self.tidy().iloc[: len(self._lifts)].drop(columns="units").set_index("lift")
 
     def ranking(self) -> pd.DataFrame:
-        """The candidates, best first, with the mean and the RMS of the lifts that their pretended tests showed."""
+        """Return the candidates, best first, with the mean and the RMS of the lifts that their pretended tests showed."""
         rows = [
             (
                 _detectable(each, self.target),
@@ -109,7 +112,7 @@ class Power:
         return pd.DataFrame(rows, names, ["detectable", "false_positive_rate", "bias", "rmse"])
 
     def tidy(self) -> pd.DataFrame:
-        """`by_lift` for every candidate."""
+        """Return the table of `by_lift` for every candidate."""
         rows = [
             (name, *row)
             for name, each in self._replays.items()
@@ -132,7 +135,7 @@ class Power:
         return text
 
     def plot(self, ax: Axes | None = None) -> Figure:
-        """Draw the power against the lift, for the best few candidates."""
+        """Draw the power against the lift for the best few candidates, on `ax` if it is given, and return the figure."""
         from ._plots import plot_power
 
         lifts = np.linspace(min(0, self._lifts.min()), max(0, self._lifts.max()), 200)
@@ -160,7 +163,7 @@ def _checked_lifts(lifts: Any) -> Floats:
 
 
 def _candidates(panel: Panel, units: Any) -> dict[Hashable, Indices]:
-    """Each set's rows, under its name or else its units' labels."""
+    """Return each candidate set's rows, under its name or else its units' labels."""
     if not isinstance(units, Mapping):
         units = list(units) if is_list_like(units) else [units]
         several = any(is_list_like(each) and not (isinstance(each, tuple) and each in panel.units) for each in units)

@@ -21,7 +21,7 @@ TRUSTED_TESTS = 6  # the standard errors count for as much as this many pretende
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """Errors are relative to the counterfactual, and in logs if the fit is."""
+    """The results of the pretended tests. Errors are relative to the counterfactual, and in logs if the fit is."""
 
     in_logs: bool
     errors: Floats  # (tests,)
@@ -32,12 +32,12 @@ class Replay:
 
     @property
     def spread(self) -> float:
-        """Of the next test's error. The replays are few and overlap, so the standard errors steady them."""
+        """The deviation of the next test's error. The replays are few and overlap, so the standard errors steady it."""
         squares = [root_mean_square(self.errors) ** 2, root_mean_square(self.standard_errors) ** 2]
         return float(np.average(squares, weights=[self.independent, TRUSTED_TESTS]) ** 0.5)
 
     def power(self, lifts: Floats) -> Floats:
-        """The chance that the interval excludes zero, allowing for doubt about the spread."""
+        """Return the chance that the interval excludes zero at each lift, allowing for uncertainty in the spread."""
         shifts = np.abs(np.log1p(lifts) if self.in_logs else lifts)[:, None]
         chances = [
             student.sf(
@@ -49,7 +49,7 @@ class Replay:
 
 
 def window_ends(history: int, periods: int, tests: int) -> Indices:
-    """Spread over the later half of the history, so that each test has a past much like the real one's."""
+    """Return where the pretended tests end: in the later half of the history, so that each has a long past."""
     if history < periods + LEAST_HISTORY:
         raise InputError(
             f"a test of {counted(periods, 'period')} needs at least {periods + LEAST_HISTORY} of history, "
@@ -69,7 +69,10 @@ def replay(
     level: float,
     settings: Settings,
 ) -> tuple[Replay, list[str]]:
-    """Each test sees nothing after its own end. A lift leaves the counterfactual alone, so one fit serves them all."""
+    """Run a pretended test up to each of `ends`, and return the results and any notes.
+
+    A test sees nothing after its own end. A lift leaves the counterfactual alone, so one fit serves all the lifts.
+    """
     nulls: list[Average] = []
     detected, notes = [], []
     for end in ends:

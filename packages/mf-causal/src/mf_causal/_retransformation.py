@@ -12,9 +12,9 @@ LEAST_STEPS = 8  # fewer say too little of one unit's noise
 
 
 def retransformation(weighting: Weighting) -> tuple[Floats, dict[int, Floats]]:
-    """Each cell's factor; and, by cohort, how much more than its weight each donor counts in the result.
+    """Return each cell's smearing factor and, by cohort, how much more than its weight each donor counts.
 
-    A unit's own noise gives a first factor. The donors' totals then show what that still misses.
+    A unit's own noise gives a first factor, which is then calibrated on the donors' totals.
     """
     factors, sizes = np.ones(weighting.values.shape), {}
     for cohort in weighting.cohorts:
@@ -26,7 +26,7 @@ def retransformation(weighting: Weighting) -> tuple[Floats, dict[int, Floats]]:
 
 
 def _noise_factors(weighting: Weighting, cohort: Cohort) -> list[Floats]:
-    """For the cohort's units and for its donors. An outcome has all its noise, and a prediction only part of it."""
+    """Return the lognormal factors of the cohort's units and of its donors, for the noise that a prediction lacks."""
     rows = np.r_[cohort.units, cohort.donors.units]
     squares, counts = mean_squares(np.diff(weighting.scale * weighting.residuals[np.ix_(rows, cohort.seen)]))
     noises = np.where(counts < LEAST_STEPS, np.median(squares), squares) / 2
@@ -35,9 +35,9 @@ def _noise_factors(weighting: Weighting, cohort: Cohort) -> list[Floats]:
 
 
 def _calibration(weighting: Weighting, cohort: Cohort, factors: Floats) -> tuple[Floats, Floats]:
-    """The donors' total over that of their predictions, in each target period; and the donors' parts in it.
+    """Return the donors' total over that of their predictions in each target period, and the donors' parts in it.
 
-    Few donors show mostly noise, so the ratio is believed only as far as the errors are large enough to need it.
+    With few donors the ratio is mostly noise, so it is shrunk toward one unless the errors are large.
     """
     errors = weighting.scale * cohort.errors
     weights = cohort.donors.weights[:, None] * ~np.isnan(errors)

@@ -21,7 +21,7 @@ LEAST_RATIO = 1e-3
 
 @dataclass(frozen=True)
 class Ratios:
-    """Each outcome over its unit's size, which is 1 on plain levels."""
+    """The scale of each outcome over its unit's size, which is 1 on plain levels."""
 
     sizes: Floats  # (units, 1)
 
@@ -32,12 +32,12 @@ class Ratios:
         return fitted * self.sizes
 
     def slope(self, outcomes: Floats) -> Floats:
-        """Of `back`, where it gives these outcomes."""
+        """Return the derivative of `back`, at the point where it gives these outcomes."""
         return np.broadcast_to(self.sizes, outcomes.shape)
 
 
 class Proportional(Ratios):
-    """Levels, when the units move in proportion to their sizes. A covariate's slope keeps its meaning."""
+    """The scale for levels when the units move in proportion to their sizes. A covariate's slope keeps its meaning."""
 
     def forward(self, panel: Panel) -> Panel:
         traits = trait_names(panel)
@@ -47,7 +47,7 @@ class Proportional(Ratios):
 
 class Logs:
     def forward(self, panel: Panel) -> Panel:
-        """Zeros stand in for the treated outcomes, which no fit reads."""
+        """Return the panel in logs. Zeros stand in for the treated outcomes, which no fit reads."""
         logs = np.log(np.where(panel.exposed, 1, panel.untreated))
         return replace(panel, outcomes=np.where(panel.usable, logs, np.nan))
 
@@ -60,7 +60,7 @@ class Logs:
 
 @dataclass(frozen=True)
 class Tangents:
-    """For outcomes with zeros: the logarithm's tangent at each cell's usual size, as in Poisson regression."""
+    """The scale for outcomes with zeros: the logarithm's tangent at each cell's usual size, as in Poisson regression."""
 
     usual: Floats
 
@@ -103,7 +103,7 @@ def _check_sign(panel: Panel) -> None:
 
 
 def _usual_sizes(panel: Panel) -> Floats:
-    """A unit's factor times a period's, matched to the totals of the untreated cells."""
+    """Return each cell's usual size: a unit's factor times a period's, matched to the untreated cells' totals."""
     observed = ~np.isnan(panel.untreated)
     largest = np.nanmax(panel.untreated)
     values = np.nan_to_num(panel.untreated) / largest
@@ -117,7 +117,7 @@ def _usual_sizes(panel: Panel) -> Floats:
 
 
 def _lead_of_logs(panel: Panel, usual: Floats) -> float:
-    """The error of two-way effects in levels, over the smaller of two that a multiplicative fit makes.
+    """Return the error of two-way effects in levels, over the smaller of two errors of a multiplicative fit.
 
     One is in the outcome's units. The other is in logs, which the geometric mean puts in those units (Box–Cox);
     there a zero counts as a tenth of its usual size.

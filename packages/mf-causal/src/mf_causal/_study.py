@@ -29,10 +29,13 @@ def placebo_study(
     device: str = "auto",
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Pretend treatments in the untreated part of a panel, and score each method by design and metric.
+    """Pretend treatments in the untreated part of a `panel`, and score each method by design and metric.
 
-    The columns are the mean error, and the paper's min-max score with its 95% interval.
-    `policy` is true for each unit, in order, that a real policy chose; the "cps" design imitates that choice.
+    `treated_mask` marks cells to leave out. `designs` names the placebo designs, each of which makes `draws` cases.
+    `policy` is true for each unit, in order, that a real policy chose; the "cps" design imitates that choice. `model`,
+    `device` and `seed` are as for `mf_core.complete`.
+
+    Returns a frame with the mean error, and the paper's min-max score with its 95% interval.
     """
     checked = make_panel(panel, np.zeros(np.shape(panel)) if treated_mask is None else treated_mask)
     if policy is not None and np.shape(policy) != (len(checked.units),):

@@ -19,10 +19,11 @@ from ._panel import Panel
 from ._weighting import content_order
 
 MOST_CELLS = 20_000  # past this there is no low-rank term, which costs a decomposition at every step
-MOST_CONTROLS, MOST_PERIODS = 200, 100  # to tune on; the periods are on each side of the start
+# The most that it is tuned on; the periods are counted on each side of the start.
+MOST_CONTROLS, MOST_PERIODS = 200, 100
 PLACEBOS = 12
 STEPS = 60
-SETTLED = 1e-3  # a step, over the RMS residual of two-way effects
+SETTLED = 1e-3  # iteration stops at a step this small, relative to the RMS residual of two-way effects
 GRID = {
     "time": (0, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6),
     "unit": (0, 0.25, 0.5, 1, 2, 4),
@@ -48,7 +49,7 @@ def trop(panel: Panel, penalties: Penalties | None = None) -> Floats:
 def tune(
     panel: Panel, placebos: int = PLACEBOS, order: Sequence[str] = ("time", "unit", "time", "nuclear")
 ) -> Penalties:
-    """One penalty at a time, on the effect's error when controls are given the median treated unit's treatment."""
+    """Choose the penalties one at a time, by the effect's error when controls get the median unit's treatment."""
     if not len(panel.controls):
         raise InputError("it is tuned on never-treated units, and the panel has 0")
     patterns = panel.treated[panel.treated_units]
@@ -82,7 +83,7 @@ def tune(
 def _fit(
     values: Floats, base: Floats, weights: Floats, units: Indices, during: Indices, penalties: Penalties
 ) -> Floats:
-    """Accelerated proximal gradient on the low-rank term, with the two effects solved out at each step.
+    """Fit the low-rank term by accelerated proximal gradient, with the two effects solved out at each step.
 
     `base` is any sum of such effects that is near the values.
     """
@@ -115,7 +116,7 @@ def _fit(
 
 
 def _distances(values: Floats, weights: Floats, units: Indices) -> Floats:
-    """The RMS gap from the cohort's mean untreated path, over its median. The cohort's own units are at zero."""
+    """Return each unit's RMS gap from the cohort's mean untreated path, over the median gap; zero in the cohort."""
     known = weights[units, None] * ~np.isnan(values[units])
     gaps = values - (known * np.nan_to_num(values[units])).sum(0) / np.where(known.any(0), known.sum(0), np.nan)
     distances = (np.nansum(gaps**2, 1) / np.isfinite(gaps).sum(1).clip(min=1)) ** 0.5

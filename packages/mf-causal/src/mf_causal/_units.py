@@ -11,7 +11,7 @@ from mf_core.base import Floats, listing
 
 
 def per_unit(data: Any, name: str, units: pd.Index, framed: bool) -> pd.Series:
-    """A Series or a mapping is matched to a frame's units by label, and anything else by position."""
+    """Return one value for each unit. A Series or a mapping is matched by label, and anything else by position."""
     if isinstance(data, Mapping) or (framed and isinstance(data, pd.Series)):
         data = pd.Series(data)
         if data.index.has_duplicates:
@@ -34,7 +34,7 @@ def cluster_labels(given: pd.Series) -> pd.Index:
 
 
 def unit_weights(given: pd.Series) -> Floats:
-    """They average one."""
+    """Check the units' weights, and return them scaled to a mean of one."""
     weights = pd.to_numeric(given.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
     if (bad := ~(np.isfinite(weights) & (weights > 0))).any():
         raise InputError(

@@ -10,20 +10,20 @@ FLOORS = np.geomspace(0.02, 8, 7)  # variance that is common to all, over the me
 
 
 def group_means(values: Floats, groups: Indices, weights: Floats, count: int) -> Floats:
-    """(count, columns): each group's weighted mean of its known values, or NaN."""
+    """Return each group's weighted mean of its known values (count, columns), or NaN where it has none."""
     adder = csr_array((weights, (groups, np.arange(len(groups)))), (count, len(groups)))
     totals = adder @ np.isfinite(values).astype(float)
     return np.asarray(adder @ np.nan_to_num(values) / np.where(totals > 0, totals, np.nan))
 
 
 def mean_squares(steps: Floats) -> tuple[Floats, Indices]:
-    """Of each row's known steps, or zero if it has none; and their number."""
+    """Return the mean square of each row's known steps, which is zero if it has none, and their number."""
     counts = np.isfinite(steps).sum(1)
     return np.nansum(steps**2, 1) / counts.clip(min=1), counts
 
 
 class Volatility:
-    """Mean squared steps of the residuals."""
+    """The groups' volatilities: the mean squares of their residuals' steps from one period to the next."""
 
     def __init__(self, residuals: Floats, groups: Indices, weights: Floats) -> None:
         steps, count = np.diff(residuals), groups.max() + 1
@@ -35,7 +35,7 @@ class Volatility:
         self._least = spread.sum(1) / np.isfinite(means).sum(1).clip(min=1) / (sizes - 1).clip(min=1)
 
     def of(self, group: int, controls: Indices) -> tuple[float, Floats]:
-        """The group's and the controls', in the periods in which it is seen, over the controls' median."""
+        """Return the volatility of the group and of each control, in the group's periods, over the controls' median."""
         rows = np.r_[group, controls]
         squares, counts = mean_squares(self._steps[rows][:, np.isfinite(self._steps[group])])
         own = np.maximum(squares, self._least[rows]) + 1e-12
@@ -46,9 +46,9 @@ class Volatility:
 
 
 def error_ratios(ours: float, theirs: Floats, errors: Floats) -> Floats:
-    """The size of a treated group's error over each control's.
+    """Return the size of a treated group's error over each control's.
 
-    Volatility foretells only part of an error's variance. The controls' `errors` show how large a part.
+    Volatility predicts only part of an error's variance. The controls' `errors` show how large a part.
     """
     variances = theirs + FLOORS[:, None]
     squares = (errors / (np.abs(errors).max() or 1)) ** 2 + 1e-12

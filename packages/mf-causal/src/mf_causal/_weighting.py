@@ -1,4 +1,4 @@
-"""The linear half of the estimate: every cohort of a panel, predicted from weights on periods and donors."""
+"""The weighting estimator: every cohort of a panel, predicted from weights on periods and donors."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,7 @@ FEW_TREATED = 30
 
 
 class Weighting:
-    """`values` holds the predictions in the treated cells, and the fit in the treated units' untreated ones."""
+    """The estimator's fit. `values` holds the treated units' predictions under treatment, and their fit before it."""
 
     def __init__(self, panel: Panel, explained: Floats, traits: Floats) -> None:
         self.panel = panel
@@ -48,7 +48,7 @@ class Weighting:
         self.values: Floats = explained + base + self.scale * standard
 
     def split(self, rows: Indices, columns: Indices, shares: Floats) -> Iterator[tuple[Cohort, Floats]]:
-        """The shares of some treated cells, as a matrix (units, targets) for each cohort that has any."""
+        """Yield each cohort that holds any of these treated cells, with their shares as a matrix (units, targets)."""
         numbers = self._cohort_of[rows]
         order = np.argsort(numbers, kind="stable")
         for cells in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
@@ -58,7 +58,7 @@ class Weighting:
             yield cohort, matrix
 
     def _donors(self, pool: Indices, member: int, targets: Indices, most: int) -> Donors:
-        """The units seen untreated both beside the cohort and in one of its treated periods."""
+        """Return the units that are seen untreated both beside the cohort and in one of its treated periods."""
         seen = ~np.isnan(self.residuals[member])
         paths = self.residuals[pool[: 10 * most]]
         chosen = np.flatnonzero(~np.isnan(paths[:, seen]).all(1) & ~np.isnan(paths[:, targets]).all(1))[:most]
@@ -66,7 +66,7 @@ class Weighting:
         return Donors(pool[chosen], weights * len(weights) / (weights.sum() or 1), self.panel.groups[pool[chosen]])
 
     def _trust(self, paths: Floats) -> Floats:
-        """Noisy donors count for less.
+        """Return weights under which noisy donors count for less.
 
         That selects on outcomes, and so brings a slight bias, which would show beside the small error of many
         treated units, or after a short history. Nor does it overrule weights that the caller gave.
@@ -78,14 +78,14 @@ class Weighting:
 
 
 def content_order(residuals: Floats) -> Indices:
-    """The units that are ever seen untreated: pseudo-random, whatever their order, their names and the seed."""
+    """Return the units that are ever seen untreated, in a pseudo-random order that their residuals alone fix."""
     seen = np.flatnonzero(~np.isnan(residuals).all(1))
     sizes = np.abs(residuals[seen])
     return seen[drawn_rows(sizes / (np.nanmax(sizes) or 1), 0)]
 
 
 def _with_copies(panel: Panel, kept: Indices) -> Floats:
-    """The weights, with that of each dropped copy passed to the rows that it repeats."""
+    """Return the weights, with that of each dropped copy passed to the rows that it repeats."""
     _, kinds = np.unique(np.nan_to_num(panel.untreated, nan=np.inf), axis=0, return_inverse=True)
     held = np.bincount(kinds[kept], panel.weights[kept], kinds.max() + 1)
     return np.asarray(panel.weights * (np.bincount(kinds, panel.weights) / np.where(held > 0, held, 1))[kinds])

@@ -24,12 +24,12 @@ class Average:
         return ((np.nan_to_num(rows) * self.weights).sum(-1) - self.offset) / self.count
 
     def draws(self, forecast: AnyForecast, count: int, seed: int) -> Floats:
-        """(count, models), from joint draws of the scores."""
+        """Return draws of the average (count, models), from joint draws of the scores."""
         return (forecast.totals(self.weights, count, seed) - self.offset) / self.count
 
 
 def average_over(chosen: Mask, predictor: Predictor) -> Average:
-    """Tasks of differing scales or directions are averaged as standard scores."""
+    """Return the average of the `chosen` tasks. Those of differing scales or directions count as standard scores."""
     if not (count := int(chosen.sum())):
         raise InputError("name at least one task to average over")
     scores = predictor.board.scores

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 SIZES = (1, 2, 3, 5, 7, 10, 15)
 QUESTION_SIZES = (5, 10, 20, 50, 100, 200)
-DRAWS = 200  # of a held-out model's average
+DRAWS = 200  # joint draws that give the interval of a held-out model's average
 
 Orders = Mapping[str, Sequence[int]]  # each method's tasks, as column positions
 
@@ -51,7 +51,7 @@ class Backtest:
     questions: bool = False  # the tasks are single questions, so that only the average is of interest
 
     def plot(self, ax: Axes | None = None) -> Figure:
-        """Error against k, a line for each method."""
+        """Draw the error against k with a line for each method, on `ax` if it is given, and return the figure."""
         import matplotlib.pyplot as plt
 
         ax = ax or plt.subplots(figsize=(6, 3.6), layout="constrained")[1]
@@ -84,8 +84,13 @@ def backtest(
 ) -> Backtest:
     """Hold out each fold of models, select `k` tasks from the others, and predict the fold's remaining scores.
 
+    `scores` is a leaderboard of models × tasks.
     `k` is one size or several; by default, sizes from 1 to 15, or from 5 to 200 questions.
+    `methods` names the selections to compare, and `folds` is the number of folds.
     `hold_out` replaces the folds by one set of models: the "strongest" tenth, the "newest" tenth, or a list.
+    `model`, `device` and `seed` are as for `mf_core.complete`.
+
+    Returns a `Backtest`.
     """
     board = as_leaderboard(scores)
     allowed = countable(board)
@@ -117,7 +122,7 @@ def backtest(
 def score_splits(
     splits: Iterable[tuple[Leaderboard, Floats, Orders]], sizes: Sequence[int], settings: Settings
 ) -> Backtest:
-    """Each split is a context, the scores of the models held out of it, and the tasks selected from it."""
+    """Score the splits, each of which is a context, its held-out models' scores, and the tasks selected from it."""
     rows = []
     average = None
     for context, truth, orders in splits:
@@ -143,7 +148,7 @@ def score_splits(
 
 
 def _score_sums(context: Leaderboard, truth: Floats, forecast: AnyForecast, selected: list[int]) -> dict[str, Any]:
-    """Sums, so that folds are pooled by their cells."""
+    """Return the sums of squares and the counts for one fold, so that folds can be pooled by their cells."""
     known = ~np.isnan(truth)
     target = standardised(context, truth)
     error = (standardised(context, forecast.mean) - target) ** 2

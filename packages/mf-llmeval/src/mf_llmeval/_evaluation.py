@@ -19,7 +19,7 @@ from ._leaderboard import Leaderboard, holds_answers
 from ._scales import standard_units
 
 FOLDS = 10
-CLIP = 10.0  # standard deviations
+CLIP = 10.0  # standard scores are clipped at this many deviations, as in the paper
 RIDGE = 0.01
 
 
@@ -30,7 +30,7 @@ class Question:
 
 
 def model_folds(board: Leaderboard, rng: Generator, folds: int = FOLDS) -> Iterator[tuple[Leaderboard, Floats]]:
-    """Each fold's context, and the scores of the models held out of it."""
+    """Yield each fold's context, and the scores of the models held out of it."""
     scores = board.scores.dropna(how="all")
     if len(scores) < 5 or scores.shape[1] < 2:
         raise InputError("holding models out takes at least 5 models and 2 tasks")
@@ -46,7 +46,7 @@ def reveal(truth: Floats, tasks: Iterable[int]) -> Floats:
 
 
 def held_out_models(method: str, k: int, board: Leaderboard, rng: Generator) -> Iterator[Case]:
-    """Tasks are selected from each fold's context alone; at most half of them, so that some are left to predict."""
+    """Yield a case for each fold. It shows the tasks selected from its context, and at most half of them all."""
     for context, truth in model_folds(board, rng):
         order = selector_for(context, method).order(method, int(rng.integers(2**32)))
         yield Case(Question(context, reveal(truth, islice(order, min(k, truth.shape[1] // 2)))), truth)
@@ -58,7 +58,7 @@ def predict(question: Question, settings: Settings) -> Estimate:
 
 
 def gaussian(question: Question, seed: int) -> Estimate:
-    """The conditional mean of standardised scores, given the revealed ones."""
+    """Predict the conditional mean of the standardised scores, given the revealed ones."""
     scores = question.context.scores
     mean, deviation = standard_units(scores)
     distribution = Gaussian(np.zeros(len(mean)), GreedySelector(scores).correlation)
@@ -70,13 +70,13 @@ def task_means(question: Question, seed: int) -> Estimate:
 
 
 def standardised(context: Leaderboard, scores: Floats) -> Floats:
-    """Answers are only centred: in its own deviations, a question that nobody solves would outweigh the rest."""
+    """Return standard scores. Answers are only centred, or a question that nobody solves would outweigh the rest."""
     mean, deviation = standard_units(context.scores)
     return scores - mean if holds_answers(context.scores) else ((scores - mean) / deviation).clip(-CLIP, CLIP)
 
 
 def r2(case: Case, estimate: Estimate) -> float | None:
-    """Against the context's task means, in its standard units."""
+    """Return the R² of the predicted scores against the context's task means, in its standard units."""
     scored = _scored(case, estimate)
     truth, predicted = (standardised(case.given.context, part)[scored] for part in (case.truth, estimate.values))
     return float(1 - np.sum((truth - predicted) ** 2) / np.sum(truth**2)) if truth.any() else None

@@ -23,7 +23,7 @@ STAMP = re.compile(r"(20\d\d)-?(\d\d)-?(\d\d)[T_](\d\d)-?(\d\d)-?(\d\d)")
 
 
 def holds_results(path: Path) -> bool:
-    """Or else it holds a table. A table in JSON is a list of rows."""
+    """Tell whether a path holds result files, and not a table. A table in JSON is a list of rows."""
     if path.is_dir() or path.suffix == ".eval" or samples.NAME.fullmatch(path.name):
         return True
     if path.suffix.lower() != ".json":
@@ -34,7 +34,7 @@ def holds_results(path: Path) -> bool:
 
 
 def read_results(path: Path, questions: bool) -> Report:
-    """A folder is searched to any depth. With `questions`, only the per-question logs are read."""
+    """Read a result file, or a folder to any depth. With `questions`, only the per-question logs are read."""
     root, files = path.parent, [path]
     if path.is_dir():
         patterns = ["samples_*.jsonl"] if questions else RESULT_FILES
@@ -110,7 +110,7 @@ def _date_in(name: str) -> float:
 
 
 def _by_commit(results: list[Result], skipped: dict[str, str]) -> list[Result]:
-    """Runs of different weights under one name are not merged.
+    """Keep runs of different weights apart, though they have one name.
 
     MTEB files a model again whenever its repository changes, so there the fullest revision stands for it.
     """

@@ -1,4 +1,4 @@
-"""Scores as jointly Gaussian, from the core's drafts: sound with most scores missing and more tasks than models."""
+"""Scores as jointly Gaussian, fitted so as to hold with most scores missing and more tasks than models."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ class Gaussian:
     covariance: Floats
 
     def condition(self, rows: Floats, ridge: float = 0.0) -> tuple[Floats, Floats]:
-        """The mean and deviation of each gap, given the rest of its row."""
+        """Return the mean and deviation of each gap, given the rest of its row."""
         means, variances = np.empty_like(rows), np.empty_like(rows)
         for number, row in enumerate(rows):
             seen = ~np.isnan(row)
@@ -31,7 +31,7 @@ class Gaussian:
         return means, np.sqrt(variances.clip(0))
 
     def fill(self, rows: Floats) -> Floats:
-        """Each gap at its mean, given the rest of its row."""
+        """Return the rows with each gap at its mean, given the rest of its row."""
         filled = rows.copy()
         for row in filled:
             if not (seen := ~np.isnan(row)).all():
@@ -42,13 +42,16 @@ class Gaussian:
 
 @isolated
 def factor_model(standard: Floats) -> Gaussian:
-    """A few factors, with a learned prior that lets a rarely run task borrow the others' loadings."""
+    """Fit a few factors, with a learned prior that lets a rarely run task borrow the others' loadings."""
     return _from_moments(fit_low_rank(_batch(standard)).moments)
 
 
 @isolated
 def task_correlation(scores: pd.DataFrame) -> Floats:
-    """EM's estimate, shrunk toward the factor model as if that were half as many models as there are tasks."""
+    """Return EM's estimate of the tasks' correlations, shrunk toward the factor model.
+
+    The factor model counts for half as many models as there are tasks.
+    """
     mean, deviation = standard_units(scores)
     values = _batch((scores.to_numpy() - mean) / deviation)
     moments = fit_low_rank(values).moments

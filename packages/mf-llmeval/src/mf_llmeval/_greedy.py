@@ -22,18 +22,18 @@ def check_method(method: str) -> str:
 
 
 def tie_order(tasks: pd.Index, counts: Floats) -> Indices:
-    """Ties go to the task that more models ran, then by name, and never by the order of the columns."""
+    """Return the order in which ties are won: by how many models ran a task, then by name, and never by position."""
     return np.lexsort((np.array([str(task) for task in tasks]), -counts))
 
 
 def best_of(worth: Floats, candidates: Indices) -> int:
-    """The first of the candidates that rounding cannot tell from the best."""
+    """Return the first of the candidates that rounding cannot tell from the best."""
     best = worth[candidates].max()
     return int(candidates[np.argmax(worth[candidates] >= best - 1e-9 * abs(best))])
 
 
 class GreedySelector:
-    """What the methods know of a leaderboard. Tasks are column positions here."""
+    """Selects tasks from a leaderboard's correlations. Tasks are column positions here."""
 
     def __init__(self, scores: pd.DataFrame) -> None:
         if scores.shape[1] > MOST_TASKS:
@@ -60,7 +60,7 @@ class GreedySelector:
         budget: float = np.inf,
         spread: Floats | None = None,
     ) -> Iterator[int]:
-        """The tasks to add to those `taken`, each the most gain for its cost that the budget still allows.
+        """Yield the tasks to add to those `taken`: each has the most gain for its cost that the budget still allows.
 
         `spread` replaces each task's deviation given those taken, where a model's own is known.
         """
@@ -94,7 +94,7 @@ class GreedySelector:
 
 
 def _gain(method: str, covariance: Floats, precision: Floats, support: Floats) -> Floats:
-    """`covariance` is conditional on the chosen tasks, and `precision` is that of the others alone."""
+    """Return each task's gain. `covariance` is conditional on the chosen tasks, and `precision` leaves them out."""
     variance = covariance.diagonal().clip(1e-12)
     if method == "entropy":  # counted from that of a task known to a tenth of a deviation, so that it is positive
         return np.log1p(variance / 0.01)
@@ -105,5 +105,5 @@ def _gain(method: str, covariance: Floats, precision: Floats, support: Floats) -
 
 
 def _eliminate(matrix: Floats, task: int) -> Floats:
-    """The Schur complement: it conditions a covariance on the task, and drops the task from a precision."""
+    """Return the Schur complement, which conditions a covariance on the task, or drops the task from a precision."""
     return matrix - np.outer(matrix[task], matrix[task]) / max(matrix[task, task], 1e-12)

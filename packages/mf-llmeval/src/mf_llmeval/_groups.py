@@ -20,7 +20,7 @@ Parts = Mapping[Any, Collection[Any]]
 
 
 def members_of(groups: Groups, scores: pd.DataFrame, parts: Parts) -> dict[str, list[Any]]:
-    """A group is given by its members, by a pattern such as "mmlu_*", or by its name alone."""
+    """Return each group's members. A group is given by those, by a pattern such as "mmlu_*", or by its name alone."""
     given = (
         groups if isinstance(groups, Mapping) else dict.fromkeys([groups] if isinstance(groups, str) else groups, ())
     )
@@ -48,7 +48,7 @@ def members_of(groups: Groups, scores: pd.DataFrame, parts: Parts) -> dict[str, 
 
 
 def one_level(board: Leaderboard, parts: Parts, groups: Mapping[str, list[Any]]) -> Leaderboard:
-    """The `groups` as single tasks. Of another aggregate the parts are read, unless more models have the whole."""
+    """Make each of the `groups` one task. Of any other aggregate, keep the parts unless more models have the whole."""
     groups, scores, skipped = dict(groups), board.scores, dict(board.skipped)
     for name in sorted((name for name in parts if name in scores and name not in groups), key=lambda n: -len(parts[n])):
         members = [task for task in scores if task in parts[name]]
@@ -68,7 +68,7 @@ def one_level(board: Leaderboard, parts: Parts, groups: Mapping[str, list[Any]])
 
 
 def restricted(board: Leaderboard) -> Leaderboard:
-    """Without what is said of tasks that are gone. Those in a group keep their metric and set-up, for new models."""
+    """Drop what the board says of tasks that are gone. Those in a group keep their metric and set-up."""
     tasks = set(board.scores)
     read = tasks.union(*board.groups.values())
     return replace(
@@ -81,7 +81,7 @@ def restricted(board: Leaderboard) -> Leaderboard:
 
 
 def _grouped(board: Leaderboard, name: str, members: list[Any]) -> Leaderboard:
-    """The recorded score counts where there is one, since it may weigh the subtasks. Otherwise their mean does."""
+    """Replace the members by their group: its recorded score, which may weigh them, or else their mean."""
     scores, skipped, groups = board.scores, dict(board.skipped), dict(board.groups)
     column = mean = scores[members].mean(axis=1, skipna=False)
     lower = [task in board.lower_is_better for task in members]
@@ -110,7 +110,7 @@ def _grouped(board: Leaderboard, name: str, members: list[Any]) -> Leaderboard:
 
 
 def _is_their_whole(scores: pd.DataFrame, name: str, members: list[Any]) -> bool:
-    """However it weighs them, a mean lies between its parts."""
+    """Tell whether a column could be a weighted mean of these members, because it lies between them."""
     whole, parts = scores[name], scores[members].dropna().reindex(scores.index)
     outside = (whole < parts.min(axis=1)) | (whole > parts.max(axis=1))
     return name in members or bool(outside.sum() <= 0.1 * whole.count())

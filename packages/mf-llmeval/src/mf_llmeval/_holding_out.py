@@ -14,14 +14,14 @@ from ._leaderboard import Leaderboard, countable, holds_answers
 from ._scales import WildScores, fit_scales, two_way_effects
 
 SHARE = 0.1
-FEWEST = 4  # unless that is over a quarter of the models
+FEWEST = 4  # models that are held out, unless that is over a quarter of them
 MOST_HELD_OUT = 60
 
 HoldOut: TypeAlias = str | Collection[Any]
 
 
 def hold_out_models(board: Leaderboard, which: HoldOut) -> tuple[Leaderboard, Floats]:
-    """The leaderboard without those models, and their scores."""
+    """Return the leaderboard without the models that `which` names, and those models' scores."""
     board = replace(board, scores=board.scores.dropna(how="all"))
     held = _choose(board, which)
     context = board.scores[~held]
@@ -43,7 +43,7 @@ def _choose(board: Leaderboard, which: HoldOut) -> Mask:
 
 
 def _ability(board: Leaderboard) -> pd.Series:
-    """Allowing for the tasks that each model ran."""
+    """Return each model's ability, allowing for the tasks that it ran."""
     scores = board.scores.to_numpy()
     if not holds_answers(board.scores):
         tame = replace(board, scores=board.scores.mask(WildScores(board)(scores)))

@@ -16,7 +16,7 @@ EASE_PRIOR, SLOPE_PRIOR, FURTHER_PRIOR = 2.5, 0.5, 0.3  # deviations among quest
 ABILITY_PRIOR = 1.5  # a new model's deviation, where the board's is 1
 TRUST = 0.75  # the weight of a new model's answer: the questions were fitted, and then chosen for fitting well
 SWEEPS = 6
-STEPS = 12  # of Newton's method, for a new model
+STEPS = 12  # steps of Newton's method for a new model's traits
 LONGEST_STEP = 1.5
 BLOCK = 256  # questions at a time, so that the work stays in the cache
 
@@ -28,11 +28,11 @@ class ItemResponse:
     traits: Floats  # (models, traits): those of the leaderboard
 
     def chances(self, traits: Floats, questions: slice = slice(None)) -> Floats:
-        """Of a right answer: (…, questions) from (…, traits)."""
+        """Return the chances of right answers (…, questions), given traits (…, traits)."""
         return expit(traits @ self.loadings[questions].T + self.ease[questions])
 
     def posterior(self, answers: Floats) -> tuple[Floats, Floats]:
-        """The mean and covariance of one model's traits, by Laplace's approximation."""
+        """Return the mean and covariance of one model's traits, by Laplace's approximation."""
         seen = ~np.isnan(answers)
         precision = np.r_[ABILITY_PRIOR**-2, np.ones(self.loadings.shape[1] - 1)]
         loadings, mean = self.loadings[seen], np.zeros(len(precision))
@@ -44,7 +44,7 @@ class ItemResponse:
 
 
 def fit_item_response(answers: Floats) -> ItemResponse:
-    """Newton steps on the questions and on ability in turn; the further traits are principal components."""
+    """Fit by Newton steps on the questions and on ability in turn. The further traits are principal components."""
     blocks = [np.ascontiguousarray(answers[:, span]) for span in spans(answers.shape[1], BLOCK)]
     traits = _first_traits(answers)
     precision = np.r_[EASE_PRIOR, SLOPE_PRIOR, np.full(traits.shape[1] - 1, FURTHER_PRIOR)] ** -2
@@ -76,7 +76,8 @@ def _first_traits(answers: Floats) -> Floats:
     centred -= seen * np.outer(ability, ability @ centred / (ability**2 @ seen + 1e-9))
     strengths, directions = np.linalg.eigh(centred @ centred.T)
     further = np.flatnonzero(strengths > 1e-6)[::-1][: min(FURTHER_TRAITS, len(answers) // 2)]
-    directions = directions[:, further] * np.where((directions[:, further] ** 3).sum(0) < 0, -1, 1)  # in any order
+    # Fixes the signs, so that the models' order does not matter.
+    directions = directions[:, further] * np.where((directions[:, further] ** 3).sum(0) < 0, -1, 1)
     return np.c_[ability, directions * np.sqrt(len(answers))]
 
 

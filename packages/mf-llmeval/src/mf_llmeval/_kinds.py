@@ -21,6 +21,6 @@ def fit_predictor(board: Leaderboard, settings: Settings) -> Predictor:
 
 
 def selector_for(board: Leaderboard, method: str) -> GreedySelector | QuestionSelector:
-    """The paper's methods, "mi" and "entropy", take answers as they take any score."""
+    """Return the selector for a board. The paper's methods, "mi" and "entropy", take answers as any other score."""
     by_question = holds_answers(board.scores) and method in ("variance", "random")
     return QuestionSelector(board) if by_question else GreedySelector(board.scores)

@@ -37,18 +37,18 @@ class Leaderboard:
 
 
 def holds_answers(scores: pd.DataFrame) -> bool:
-    """Whether every score is right or wrong, so that the columns are single questions."""
+    """Tell whether every score is right or wrong, so that the columns are single questions."""
     cells = scores.to_numpy(dtype=float)
     return bool(((cells == 0) | (cells == 1) | np.isnan(cells)).all())
 
 
 def countable(board: Leaderboard) -> Mask:
-    """The tasks that may be selected, and that an average is over."""
+    """Mark the tasks that may be selected, and that an average is over."""
     return np.asarray(board.scores.notna().any() & ~board.scores.columns.isin(board.not_tasks))
 
 
 def as_leaderboard(scores: Any, lower_is_better: Collection[Any] = (), bounds: Bounds | None = None) -> Leaderboard:
-    """A checked copy with float scores. The arguments add to what a `Leaderboard` already says."""
+    """Return a checked leaderboard with float scores. The arguments add to what a `Leaderboard` already says."""
     board = scores if isinstance(scores, Leaderboard) else Leaderboard(scores)
     frame = _numeric(board.scores)
     if frame.shape[1] > (MOST_QUESTIONS if (answers := holds_answers(frame)) else MOST_TASKS):
@@ -73,7 +73,7 @@ def as_leaderboard(scores: Any, lower_is_better: Collection[Any] = (), bounds: B
 
 
 def as_new_models(new: Any, board: Leaderboard) -> pd.DataFrame:
-    """One or many models' scores, over the leaderboard's tasks."""
+    """Return one or many new models' scores as a checked frame over the leaderboard's tasks."""
     tasks = board.scores.columns
     if isinstance(new, Leaderboard):
         _warn_of_setups(new, board)
@@ -100,7 +100,7 @@ def as_new_models(new: Any, board: Leaderboard) -> pd.DataFrame:
 
 
 def named_tasks(names: Any, tasks: pd.Index) -> list[Any]:
-    """One name or several, as a list without repeats. An unknown name is refused with the nearest ones."""
+    """Return one name or several as a list without repeats. An unknown name is refused with the nearest ones."""
     listed = list(dict.fromkeys(names if isinstance(names, Iterable) and not isinstance(names, str) else [names]))
     for name in listed:
         if name not in tasks:
@@ -128,7 +128,7 @@ def _warn_of_setups(new: Leaderboard, board: Leaderboard) -> None:
 
 
 def _in_groups(new: pd.DataFrame, board: Leaderboard) -> pd.DataFrame:
-    """Scores on subtasks, as the leaderboard's whole benchmarks."""
+    """Replace scores on subtasks by scores on the leaderboard's whole benchmarks."""
     for name, members in board.groups.items():
         if held := [task for task in members if task in new.columns]:
             parts = _numeric(new.reindex(columns=members))
@@ -144,7 +144,7 @@ def _in_groups(new: pd.DataFrame, board: Leaderboard) -> pd.DataFrame:
 
 
 def _shared_tasks(results: pd.DataFrame, tasks: pd.Index) -> pd.DataFrame:
-    """Result files do not misspell: a task that the leaderboard lacks was simply run besides."""
+    """Drop the results on tasks that the leaderboard lacks. In result files those are extra runs, and not typos."""
     shared = results.columns.isin(tasks)
     if shared.all() or not shared.any():
         return results

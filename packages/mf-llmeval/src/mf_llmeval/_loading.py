@@ -24,7 +24,7 @@ from ._setups import ANY, check_setup
 from ._summaries import not_tasks
 from ._tables import find_layout, from_table, run_columns
 
-MOST_NAMED = 5  # reasons in a warning
+MOST_NAMED = 5  # the most reasons that a warning lists
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,15 @@ def load_scores(
 ) -> Leaderboard:
     """Read a table, or the results of lm-evaluation-harness, MTEB, lighteval, Inspect, HELM or OpenCompass.
 
+    `source` is a frame, or the path of a file or folder.
     `columns` names a table's "model", "task" or "score" column, where it has no usual name.
     `metrics` maps a task to the entry to read from result files.
     `setup` fixes "shots", "chat", "prompt", "split", "samples" or "limit" for all tasks; "any" lets it vary.
     `groups` makes one task of several: a list of names such as "mmlu", or each name's subtasks or pattern.
     `questions` reads the harness's per-question logs, into a column for each question.
     `like` is the leaderboard, when the source holds new models: they are read as it was.
+
+    Returns a `Leaderboard`.
     """
     if like is not None and not isinstance(like, Leaderboard):
         raise InputError(f"like must be a Leaderboard, as load_scores gives, not a {type(like).__name__}")
@@ -77,7 +80,7 @@ def load_scores(
 
 
 def load_path(path: Path, table: pd.DataFrame | None, request: Request) -> Leaderboard:
-    """`table` is what the file holds, unless the path holds results."""
+    """Return the leaderboard at `path`. `table` is what the file holds, or None if the path holds results."""
     with about(path):
         return _warn_of_skipped(_from_results(path, request) if table is None else _from_frame(table, request))
 
@@ -118,7 +121,7 @@ def _in_groups(board: Leaderboard, parts: Parts, request: Request) -> Leaderboar
 
 
 def _groups(board: Leaderboard, parts: Parts, request: Request) -> dict[str, list[Any]]:
-    """Those asked for, and the aggregates that have a metric or are tasks of the leaderboard."""
+    """Return the groups that were asked for, and the aggregates that have a metric or are the leaderboard's tasks."""
     tasks, like = board.scores.columns, request.like
     wanted = {*request.metrics, *(like.scores if like else ())}
     recorded = [name for name in tasks if name in parts and name in wanted]

@@ -65,7 +65,7 @@ def merge_scores(report: Report, wishes: Wishes) -> Leaderboard:
 
 
 def merge_answers(report: Report, wishes: Wishes) -> Leaderboard:
-    """A column for each question, named "task/number". Runs of a few questions each fill what fuller ones leave."""
+    """Merge logs into a column for each question, named "task/number". Short runs fill what fuller ones leave."""
     columns, skipped = _columns(report, replace(wishes, setup={"limit": ANY, **wishes.setup}))
     frames = []
     costs: dict[str, float] = {}
@@ -145,7 +145,7 @@ def _described(
 
 
 def _texts(task: str, runs: list[Result]) -> dict[str, dict[str, str]]:
-    """Each question's checksum is its set-up, so that a number that stands for another question is noticed."""
+    """Return each question's checksum as its set-up, so that a number that stands for another question is noticed."""
     texts = pd.concat([run.texts for run in runs], axis=1, keys=[run.model for run in runs])
     if texts.empty:
         return {}

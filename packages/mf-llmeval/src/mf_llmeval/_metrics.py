@@ -27,25 +27,25 @@ LOWER_IS_BETTER = re.compile(f"↓|⬇|{UNBOUNDED.pattern}|{_ERRORS}", re.IGNORE
 
 
 def score_entries(task: str, results: list[Result], asked: str | Sequence[str] | None) -> tuple[str, ...]:
-    """The entries whose mean is the task's score: one metric, or some subsets of one split."""
+    """Return the entries whose mean is the task's score: one metric, or some subsets of one split."""
     if asked is not None:
         return tuple(_entry_named(task, results, name) for name in ([asked] if isinstance(asked, str) else asked))
     return _subsets(task, results) if results[0].subsets else (_metric(task, results),)
 
 
 def runs_lower(key: str, results: list[Result]) -> bool:
-    """As the files say, or else by the metric's name."""
+    """Tell whether lower is better on a metric: as the files say, or else by its name."""
     declared = [result.lower[key] for result in results if key in result.lower]
     return any(declared) if declared else bool(LOWER_IS_BETTER.search(key.split(",")[0])) and not results[0].subsets
 
 
 def split_of(key: str) -> str:
-    """A task that is run at several lengths, as "test_256" and "test_512", is scored on them all."""
+    """Return an entry's split. Lengths of one split, such as "test_256" and "test_512", count as the same."""
     return re.sub(r"_\d+$", "", key.partition("/")[0])
 
 
 def _entry_named(task: str, results: list[Result], name: str) -> str:
-    """A metric may be named without its filter."""
+    """Return the entry that a name stands for. A metric may be named without its filter."""
     keys = {key for result in results for key in result.entries}
     if name in keys or f"{name},none" in keys:
         return name if name in keys else f"{name},none"
@@ -82,7 +82,7 @@ def _subsets(task: str, results: list[Result]) -> tuple[str, ...]:
 
 
 def _usual_of_the_common(models: Counter[str], preference: Callable[[str], tuple[Any, ...]]) -> str:
-    """The usual choice gives way only to one that twice as many models have."""
+    """Return the preferred name, unless twice as many models have another."""
     common = [name for name, count in models.items() if 2 * count > max(models.values())]
     return min(common, key=lambda name: (preference(name), -models[name], name))
 

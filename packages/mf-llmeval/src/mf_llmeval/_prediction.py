@@ -17,8 +17,8 @@ from ._kinds import AnyForecast, Predictor, fit_predictor
 from ._leaderboard import Bounds, Leaderboard, as_leaderboard, as_new_models, countable, named_tasks
 from ._warnings import warn_of_leaderboard, warn_of_new_models
 
-DRAWS = 1000  # of each new model's scores
-RIVAL_DRAWS = 20  # of the leaderboard's own gaps
+DRAWS = 1000  # joint draws of each new model's scores
+RIVAL_DRAWS = 20  # joint draws of the leaderboard's own gaps
 
 
 def predict_scores(
@@ -33,9 +33,12 @@ def predict_scores(
 ) -> "ScorePrediction":
     """Predict the scores that new models lack, from a leaderboard of models × tasks.
 
-    `new` is a table of new models, or one model's dict or Series. Each is predicted on its own.
-    `bounds` maps a task to its (least, greatest) score, where the leaderboard's scores would mislead a guess.
-    Where every score is 0 or 1 the columns are questions, and an item-response model stands in for `model`.
+    `scores` is the leaderboard. `new` is a table of new models, or one model's dict or Series. Each is predicted on its
+    own. `lower_is_better` lists tasks such as perplexities. `bounds` maps a task to its (least, greatest) score, where
+    the leaderboard's scores would mislead a guess. `model`, `device` and `seed` are as for `mf_core.complete`. Where
+    every score is 0 or 1 the columns are questions, and an item-response model runs instead of a network.
+
+    Returns a `ScorePrediction`.
     """
     board = as_leaderboard(scores, lower_is_better, bounds)
     rows = as_new_models(new, board)
@@ -48,7 +51,7 @@ def predict_scores(
 
 @dataclass(frozen=True, eq=False)
 class ScorePrediction:
-    """The new models' rows, over the leaderboard's tasks and in their units."""
+    """What `predict_scores` returns: the new models' rows, over the leaderboard's tasks and in their units."""
 
     _predictor: Predictor = field(repr=False)
     _forecast: AnyForecast = field(repr=False)
@@ -62,23 +65,23 @@ class ScorePrediction:
 
     @property
     def measured(self) -> Any:
-        """True where a score was given, and False where it is predicted."""
+        """A matrix that is True where a score was given, and False where it is predicted."""
         return self._matrix(~np.isnan(self._forecast.given))
 
     def interval(self, level: float = 0.9) -> tuple[Any, Any]:
-        """The central interval that holds a score with probability `level`; a point where it was measured."""
+        """Return the two ends of the interval that holds a score with probability `level`. A measured one is exact."""
         low, high = self._forecast.interval(level)
         return self._matrix(low), self._matrix(high)
 
     def to_frame(self, level: float = 0.9) -> pd.DataFrame:
-        """One row for each model and task: its score, the interval, and whether it was measured."""
+        """Return a row for each model and task, with its score, its interval at `level`, and whether it was measured."""
         parts = self.values, *self.interval(level), self.measured
         columns = {name: np.ravel(part) for name, part in zip(("score", "low", "high", "measured"), parts, strict=True)}
         models, tasks = self._models.to_flat_index(), self._tasks.to_flat_index()
         return pd.DataFrame({"model": models.repeat(len(tasks)), "task": np.tile(tasks, len(models)), **columns})
 
     def average(self, tasks: Collection[Any] | None = None, level: float = 0.9) -> pd.DataFrame:
-        """Each model's mean over `tasks`, with an interval from joint draws of its scores.
+        """Return each model's mean over `tasks`, with an interval at `level` from joint draws of its scores.
 
         Tasks of differing scales or directions are averaged as standard scores; the column `unit` says so.
         """
@@ -89,7 +92,10 @@ class ScorePrediction:
         return pd.DataFrame(columns, self._models)
 
     def rank(self, tasks: Collection[Any] | None = None, level: float = 0.9) -> pd.DataFrame:
-        """The place that each model would take on the leaderboard by `average`; 1 is first."""
+        """Return each model's place on the leaderboard by its mean over `tasks`, with an interval at `level`.
+
+        The first place is 1.
+        """
         tail = (1 - check_level(level)) / 2
         average = self._average(tasks)
         rivals = average.draws(self._rivals, RIVAL_DRAWS, self._predictor.seed + 1)
@@ -112,7 +118,7 @@ class ScorePrediction:
         return average_over(chosen, self._predictor)
 
     def _draws(self, average: Average) -> Iterator[Floats]:
-        """Each model's (DRAWS,). Drawn alone, so that its random numbers do not depend on the other models."""
+        """Yield draws of each model's average. Each is drawn alone, so that it does not depend on the other models."""
         for row in track(self._forecast.given, "joint draws"):
             yield average.draws(self._predictor.predict(row[None]), DRAWS, self._predictor.seed)[:, 0]
 

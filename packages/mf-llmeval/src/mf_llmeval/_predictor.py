@@ -17,15 +17,15 @@ from ._leaderboard import Leaderboard
 from ._scales import Scales, WildScores, fit_scales
 
 BORROWED_SCORES = 10  # a curved task with this many scores rests half on the other tasks' spread
-REACH = 8.0  # standard units; the factor model is linear, so one wild score would carry every other with it
+REACH = 8.0  # inputs are clipped at this many standard units, or one wild score would carry every other with it
 LEVELS = (np.arange(32) + 0.5) / 32  # the quantiles whose average is the mean, once a score is curved
-SHARED_DRIFT = 0.8  # of the variance that extrapolating adds, the part that moves all of a model's scores together
+SHARED_DRIFT = 0.8  # the share of extrapolation's variance that moves all of a model's scores together
 
 
 class ScorePredictor:
-    """The core scales each task by its own scores, which says little where they are few.
+    """Predicts scores with the core, which scales each task by its own scores.
 
-    There its location and spread are drawn toward those of a factor model over the shared scale.
+    Where those are few, the location and spread are drawn toward those of a factor model on a scale that tasks share.
     """
 
     def __init__(self, board: Leaderboard, settings: Settings) -> None:
@@ -59,7 +59,7 @@ class ScorePredictor:
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """The shape of each distribution is the core's, or normal on a task whose scores never varied.
+    """The predictive distributions of scores, with the core's shape, or normal on a task that never varied.
 
     Results are (models, tasks) in the tasks' own units, with the `given` scores as they came.
     """
@@ -85,12 +85,12 @@ class Forecast:
         return np.minimum(first, second), np.maximum(first, second)
 
     def quantile(self, level: float) -> Floats:
-        """From worse to better, so it descends where lower is better."""
+        """Return the scores at a quantile, counted from worse to better, so that they descend where lower is better."""
         deviates = self._deviates(self.completion.quantile(level), np.full(self.given.shape, ndtri(level)))
         return self._scores(np.hypot(self.spread, self.drift) * deviates)
 
     def sample(self, count: int, seed: int) -> Floats:
-        """Joint draws (count, models, tasks)."""
+        """Return joint draws (count, models, tasks)."""
         rng, shape = np.random.default_rng([seed, 1]), (count, *self.given.shape)
         deviates = self._deviates(self.completion.sample(count, seed), rng.standard_normal(shape))
         shared, own = rng.standard_normal((*shape[:2], 1)), rng.standard_normal(shape)
@@ -99,7 +99,7 @@ class Forecast:
         )
 
     def totals(self, weights: Floats, count: int, seed: int) -> Floats:
-        """Draws (count, models) of the weighted sum of a model's scores."""
+        """Return draws (count, models) of the weighted sum of a model's scores."""
         return (self.sample(count, seed) * weights).sum(-1)
 
     def _deviates(self, core: Floats, normals: Floats) -> Floats:

@@ -11,22 +11,22 @@ from ._greedy import best_of, tie_order
 from ._leaderboard import Leaderboard
 from ._questions import QuestionForecast, QuestionPredictor
 
-HEADROOM = 1.5  # deviations of ability by which a new model may be the better of one on the board
+HEADROOM = 1.5  # how many deviations of ability a new model may lie above one on the board
 STRONGER_SHARE = 0.3  # the prior share of such models
-RAW_SHARE = 0.5  # of what the item-response model leaves unexplained, the part that a new model is taken to repeat
+RAW_SHARE = 0.5  # the share of the item-response model's residuals that a new model is taken to repeat
 RANK = 96
-DRAWS = 256  # of one model's traits
+DRAWS = 256  # draws of one model's traits
 
 
 class QuestionSelector:
-    """Answers are taken as jointly Gaussian, with a low-rank covariance. Questions are column positions here.
+    """Selects questions, which are column positions here, taking answers as Gaussian with a low-rank covariance.
 
     That covariance is of the board's models and of stronger copies of them. Without the copies no question that
     is hard for today's models would be chosen, and tomorrow's would get every chosen one right.
     """
 
     def __init__(self, board: Leaderboard, forecast: QuestionForecast | None = None) -> None:
-        """With one model's `forecast`, the questions suit that model."""
+        """Given one model's `forecast`, it selects the questions that suit that model."""
         self.board, self.forecast = board, forecast
 
     def order(
@@ -38,7 +38,7 @@ class QuestionSelector:
         costs: Floats | None = None,
         budget: float = np.inf,
     ) -> Iterator[int]:
-        """The questions to add to those `taken`, each the most gain for its cost that the budget still allows."""
+        """Yield the questions to add to those `taken`: each has the most gain for its cost that the budget allows."""
         counts = self.board.scores.count().to_numpy()
         precedence = tie_order(self.board.scores.columns, counts)
         costs = np.ones(len(counts)) if costs is None else costs
@@ -56,7 +56,7 @@ class QuestionSelector:
 
     @cached_property
     def _covariance(self) -> tuple[Floats, Floats]:
-        """Its factors (questions, rank) and its diagonal."""
+        """The answers' covariance, as its factors (questions, rank) and its diagonal."""
         if self.forecast is not None:
             chances = self.forecast.response.chances(self.forecast.draw_traits(0, DRAWS, 0))
             return _factorise(chances, np.full(DRAWS, 1 / DRAWS))
@@ -69,7 +69,7 @@ class QuestionSelector:
 
 
 class _Total:
-    """What is left unknown of the sum of the answers, as questions are observed."""
+    """The posterior of the sum of the answers, updated as questions are observed."""
 
     def __init__(self, factors: Floats, noise: Floats, counted: Mask, taken: Sequence[int], fresh: bool) -> None:
         """The covariance is `fresh` unless it is already conditional on the questions `taken`."""
@@ -91,7 +91,7 @@ class _Total:
 
 
 def _factorise(chances: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The covariance of the answers of a model drawn by `weights` from the rows of `chances`, which is overwritten."""
+    """Return the covariance of the answers of a model drawn by `weights` from `chances`, which it overwrites."""
     mean = weights @ chances
     chances -= mean
     chances *= np.sqrt(weights)[:, None]

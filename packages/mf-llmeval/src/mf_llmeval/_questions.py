@@ -11,7 +11,7 @@ from mf_core.base import Floats, check_level, check_seed, spans
 from ._item_response import ItemResponse, fit_item_response
 from ._leaderboard import Leaderboard
 
-MOST_FITTED = 1000  # models
+MOST_FITTED = 1000  # the most models that the item-response model is fitted on
 MOST_CELLS = 1 << 24
 TRAIT_DRAWS = 100  # further draws of a total repeat these, with fresh luck on the questions
 BLOCK = 1024  # questions at a time
@@ -31,12 +31,12 @@ class QuestionPredictor:
 
 @dataclass(frozen=True, eq=False)
 class QuestionForecast:
-    """Results are (models, questions), with the `given` answers as they came."""
+    """The predicted answers. Results are (models, questions), with the `given` answers as they came."""
 
     given: Floats
     response: ItemResponse
     traits: Floats  # (models, traits): the posterior mean
-    roots: Floats  # (models, traits, traits): of the posterior covariance
+    roots: Floats  # (models, traits, traits): Cholesky factors of the posterior covariance
 
     @cached_property
     def mean(self) -> Floats:
@@ -52,13 +52,13 @@ class QuestionForecast:
         return low, high
 
     def draw_traits(self, model: int, count: int, seed: int) -> Floats:
-        """(count, traits), from normals that are whitened so that few draws have the right mean and covariance."""
+        """Draw traits (count, traits). The normals are whitened, so that few draws have the right moments."""
         normals = np.random.default_rng(seed).standard_normal((count // 2, self.traits.shape[1]))
         normals = np.linalg.qr(normals)[0] * np.sqrt(len(normals))
         return self.traits[model] + np.r_[normals, -normals] @ self.roots[model].T
 
     def totals(self, weights: Floats, count: int, seed: int) -> Floats:
-        """Draws (count, models) of the weighted sum of a model's answers. Given the traits, that sum is near normal."""
+        """Return draws (count, models) of the weighted sum of a model's answers, which is near normal given its traits."""
         luck = np.random.default_rng([seed, 1]).standard_normal(count)
         totals = np.tile(np.nansum(self.given * weights, 1), (count, 1))
         unknown = np.isnan(self.given) * weights
@@ -75,7 +75,7 @@ class QuestionForecast:
 
 
 def _spread_out(answers: Floats) -> Floats:
-    """As many models as can be fitted, evenly from the weakest to the strongest."""
+    """Return as many models as can be fitted, spread evenly from the weakest to the strongest."""
     most = min(MOST_FITTED, MOST_CELLS // answers.shape[1])
     if len(answers) <= most:
         return answers

@@ -43,7 +43,7 @@ def from_rows(frame: pd.DataFrame, layout: ScoreColumns, wishes: Wishes) -> Lead
 
 
 def as_the_board(frame: pd.DataFrame, layout: ScoreColumns, board: Leaderboard) -> Mask:
-    """The rows that have their task's metric and set-up."""
+    """Mark the rows that have the metric and set-up in which the board reads their task."""
     tasks = frame[layout.task]
     read = {
         task: {**board.setups.get(task, {}), **setup_of(metric=board.metrics.get(task, [None])[0])} for task in tasks

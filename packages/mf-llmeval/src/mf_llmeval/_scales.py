@@ -12,14 +12,14 @@ from mf_core.base import Floats, Grid, Mask, Screen
 from ._leaderboard import Leaderboard
 
 MARGIN = 0.1  # the logit's poles lie this share of the range outside the bounds, so that 0% and 100% are ordinary
-SWEEPS = 20  # of the fit of models' abilities and tasks' levels
+SWEEPS = 20  # iterations in the fit of models' abilities and tasks' levels
 CLEAR_PERCENTAGE = 10.0  # a task whose best score is no higher could as well be a mark out of ten
 PERCENTAGE = 0.0, 100.0, True
 
 
 @dataclass(frozen=True)
 class Scales:
-    """One entry a task. Fractions and percentages are `curved`: they go through a logit, and share a spread."""
+    """Each task's scale. Fractions and percentages are `curved`: they go through a logit, and share a spread."""
 
     low: Floats
     high: Floats
@@ -46,7 +46,7 @@ class Scales:
 
 
 def guess_bounds(scores: pd.Series) -> tuple[float, float, bool]:
-    """A task's bounds, and whether it is clearly a fraction or a percentage."""
+    """Return a task's bounds, and whether it is clearly a fraction or a percentage."""
     least, greatest = scores.min(), scores.max()
     if least >= 0:
         high = 1.0 if greatest <= 1 else 100.0 if greatest <= 100 else np.inf
@@ -55,7 +55,7 @@ def guess_bounds(scores: pd.Series) -> tuple[float, float, bool]:
 
 
 class WildScores:
-    """Within a fraction's or a percentage's range no score is wild, since one model can solve what no other does."""
+    """Marks wild scores. None is within a fraction's or a percentage's range: one model can solve what no other does."""
 
     def __init__(self, board: Leaderboard) -> None:
         scores = board.scores
@@ -92,7 +92,7 @@ def fit_scales(board: Leaderboard) -> Scales:
 
 
 def near_zero_percentages(board: Leaderboard) -> list[Any]:
-    """Among percentages, a task whose scores run down toward zero is a hard one: no fraction, or mark out of ten."""
+    """Return the tasks with small scores on a board of percentages, which are hard tasks and not other scales."""
     least, greatest = board.scores.min(), board.scores.max()
     bounded = (least >= 0) & (greatest <= 100)
     small = bounded & (greatest <= CLEAR_PERCENTAGE)
@@ -103,7 +103,7 @@ def near_zero_percentages(board: Leaderboard) -> list[Any]:
 
 
 def two_way_effects(scores: Floats) -> tuple[Floats, Floats]:
-    """Each model's ability, and where a typical model would lie from each task's mean.
+    """Return each model's ability, and how far a typical model would lie from each task's mean.
 
     That is below the mean, if the models that ran the task are strong.
     """
@@ -117,6 +117,6 @@ def two_way_effects(scores: Floats) -> tuple[Floats, Floats]:
 
 
 def standard_units(scores: pd.DataFrame) -> tuple[Floats, Floats]:
-    """Each task's mean and deviation in its own units. The floor keeps a near-constant task from dominating."""
+    """Return each task's mean and deviation. The deviation has a floor, so that no near-constant task dominates."""
     mean = scores.mean().fillna(0).to_numpy()
     return mean, np.maximum(scores.std().fillna(0).to_numpy(), 0.01 * (np.abs(mean) + 1))

@@ -40,14 +40,15 @@ def select_tasks(
     device: str = "auto",
     seed: int = 0,
 ) -> list[Any]:
-    """The `k` tasks of a models × tasks leaderboard that say most about the rest, in the order chosen.
+    """Return the `k` tasks of the leaderboard `scores` that say most about the rest, in the order chosen.
 
-    `method` is "variance", "mi", "entropy" or "random". With `costs`, tasks are ranked by gain for their cost,
-    and a `budget` caps the total. `k` is 5, or unlimited under a budget. `required` tasks come first, and count
-    toward both. No network runs, so a `model` of other weights is refused. `seed` matters to "random" alone.
+    `method` is "variance", "mi", "entropy" or "random". With `costs`, tasks are ranked by gain for their cost, and a
+    `budget` caps the total. `k` is 5, or unlimited under a budget. `required` tasks come first, and count toward both;
+    `excluded` ones are never chosen. No network runs, so a `model` of other weights is refused, and `device` is only
+    checked. `seed` matters to "random" alone.
 
-    Where every score is 0 or 1 the columns are questions. "variance" then minimises the error of a model's total,
-    and `k` is a tenth of the questions, from 5 to 100.
+    Where every score is 0 or 1 the columns are questions. "variance" then minimises the error of a model's total, and
+    `k` is a tenth of the questions, from 5 to 100.
     """
     check_no_network(Settings(model, device, seed), "the choice of tasks")
     board = as_leaderboard(scores)
@@ -81,9 +82,10 @@ def next_task(
     device: str = "auto",
     seed: int = 0,
 ) -> Any:
-    """The task to run next on one model, given its scores so far; None when no task is left.
+    """Return the task to run next on the model `new`, given its scores so far, or None when no task is left.
 
-    It follows this model's own uncertainty, so a task that the model is sure to saturate counts for little.
+    It follows this model's own uncertainty, so a task that the model is sure to saturate counts for little. The other
+    arguments are those of `select_tasks`, except that `model` is used to predict.
     """
     board = as_leaderboard(scores)
     tasks = board.scores.columns

@@ -31,7 +31,7 @@ def check_setup(setup: Mapping[str, Any]) -> Setup:
 
 
 def alike(results: list[Result], asked: Setup, preferred: Setup) -> tuple[list[Result], dict[Result, str]]:
-    """One task's results in one set-up, and why each other is passed over.
+    """Return one task's results in a single set-up, and the reason that each other result is passed over.
 
     A field takes the value that is `asked`, or else that which is `preferred`, or else that of most models.
     A result whose file does not record a field suits any value of it.
@@ -58,7 +58,7 @@ def shared_setup(results: list[Result]) -> dict[str, str]:
 
 
 def difference(new: Setup, board: Setup) -> str | None:
-    """How a new model's set-up departs from the leaderboard's, as far as both are known."""
+    """Say how a new model's set-up departs from the leaderboard's, as far as both are known, or return None."""
     board = {"limit": NO_LIMIT, **board}
     for name, value in new.items():
         if name in board and not set(value.split(EITHER)) <= set(board[name].split(EITHER)):
@@ -67,7 +67,7 @@ def difference(new: Setup, board: Setup) -> str | None:
 
 
 def best_first(results: list[Result]) -> list[Result]:
-    """The fullest; where set-ups were allowed to vary, the most usual; and then the latest."""
+    """Sort runs by how full they are, then by how usual their set-up is, and then by how late they are."""
     usual = Counter(item for _, item in {(result.model, item) for result in results for item in result.setup.items()})
     best = {name: max(count for (own, _), count in usual.items() if own == name) for name, _ in usual}
 
@@ -79,5 +79,5 @@ def best_first(results: list[Result]) -> list[Result]:
 
 
 def _merit(value: str) -> tuple[bool, float, str]:
-    """Ties go to the plain set-up, and to more shots or questions."""
+    """Return the key that breaks ties between set-ups: the plain one wins, and then more shots or questions."""
     return value in PLAIN, float(value) if value.replace(".", "", 1).isdecimal() else 0.0, value

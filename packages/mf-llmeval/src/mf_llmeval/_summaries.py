@@ -22,18 +22,18 @@ FACTS = re.compile(
 )
 COUNTS = re.compile(r"generation|(n|num|number of) .+")  # facts only if they are whole numbers
 
-LEAST_MODELS = 5  # for a column to be known as an average by its numbers
+LEAST_MODELS = 5  # the fewest models with which a column is recognised as an average by its numbers
 # A column's distance from the mean of its parts, over the parts' own. A named benchmark may weigh them unequally.
 CLOSE_TO_ALL, CLOSE_TO_NAMESAKES = 0.05, 0.25
 
 
 def words(name: Any) -> list[str]:
-    """A number belongs to the word that it touches, and is otherwise left out."""
+    """Split a name into words. A number belongs to the word that it touches, and is otherwise left out."""
     return [word for word in re.findall(r"[^\W_]+", str(name).casefold().replace("₂", "2")) if not word.isdecimal()]
 
 
 def not_tasks(scores: pd.DataFrame) -> dict[Any, str]:
-    """Each column that is no task, and why."""
+    """Return each column that is not a task, with the reason."""
     spelt = {name: words(name) for name in scores}
     found = {name: METADATA for name, own in spelt.items() if FACTS.fullmatch(" ".join(own))}
     found |= {
@@ -54,7 +54,7 @@ def not_tasks(scores: pd.DataFrame) -> dict[Any, str]:
 
 
 def namesakes(names: pd.Index) -> dict[Any, list[Any]]:
-    """For a name such as "mmlu", those that go on from it, such as "mmlu_law" and "mmlu/art"."""
+    """Map each name such as "mmlu" to the names that extend it, such as "mmlu_law" and "mmlu/art"."""
     found: dict[Any, list[Any]] = {}
     for name in names:
         for mark in re.finditer(r"[\W_]", str(name)):
@@ -64,7 +64,7 @@ def namesakes(names: pd.Index) -> dict[Any, list[Any]]:
 
 
 def goes_on_from(name: Any, stem: Any) -> bool:
-    """As "mmlu_law" does from "mmlu". "mmlu_pro" is another benchmark."""
+    """Tell whether a name extends a stem, as "mmlu_law" does "mmlu". "mmlu_pro" is another benchmark."""
     return bool(re.match(rf"{re.escape(str(stem))}[\W_]+(?![\W_]|(?i:pro|plus|redux)(?![a-z]))", str(name)))
 
 
@@ -82,7 +82,7 @@ def is_mean_of(column: pd.Series, parts: pd.DataFrame, tolerance: float) -> bool
 
 
 def _is_named_a_summary(name: Any, own: list[str], spelt: dict[Any, list[str]]) -> bool:
-    """ "Mean win rate" is one. "MMLU average" is one only beside MMLU's parts, and is otherwise the task."""
+    """Tell whether a name is a summary's, such as "Mean win rate". "MMLU average" is one only beside MMLU's parts."""
     subject = set(own) - SUMMARIES - QUALIFIERS
     if not subject:
         return bool(SUMMARIES & set(own)) or (own in (["score"], ["win"]) and len(spelt) > 2)

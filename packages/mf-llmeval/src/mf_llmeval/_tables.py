@@ -52,14 +52,14 @@ def usual_column(frame: pd.DataFrame, role: str) -> Any:
 
 
 def run_columns(frame: pd.DataFrame, layout: ScoreColumns) -> dict[str, Any]:
-    """The columns that give each row's metric and set-up."""
+    """Return the columns that give each row's metric and set-up."""
     found = {field: _column_among(frame, spellings) for field, spellings in RUN_COLUMNS.items()}
     named = {field: name for field, name in found.items() if name not in (None, *vars(layout).values())}
     return {} if layout.task is None else named
 
 
 def find_layout(frame: pd.DataFrame, columns: Mapping[str, Any]) -> ScoreColumns:
-    """`columns` maps a role to its column; the others are found by their usual names."""
+    """Return the column of each role: as `columns` maps it, or else by its usual names."""
     by_text = {str(name): name for name in frame.columns}  # a file with no header has numbered columns
     columns = {role: by_text.get(name, name) for role, name in columns.items()}
     for role, name in columns.items():
@@ -117,7 +117,7 @@ def from_table(frame: pd.DataFrame, layout: ScoreColumns) -> Leaderboard:
 
 
 def long_keys(frame: pd.DataFrame, layout: ScoreColumns) -> pd.MultiIndex:
-    """The model and task of each row."""
+    """Return the model and task of each row."""
     models = ["new"] * len(frame) if layout.model is None else _model_names(frame, layout)
     return pd.MultiIndex.from_arrays([models, frame[layout.task]], names=["model", "task"])
 
@@ -142,7 +142,7 @@ def check_keys(frame: pd.DataFrame, layout: ScoreColumns) -> None:
 
 
 def _model_names(frame: pd.DataFrame, layout: ScoreColumns) -> pd.Series:
-    """Where a model is listed in several precisions or revisions, each is a model: "org/a (4bit)"."""
+    """Return the models' names, with the precision or revision where a model has several: "org/a (4bit)"."""
     names = frame[layout.model]
     for column in (name for name in frame if _plain(name) in VARIANTS and name != layout.model):
         if _is_text(marks := frame[column]):
@@ -158,7 +158,7 @@ def _index_by(frame: pd.DataFrame, role: str, names: pd.Series) -> pd.DataFrame:
 
 
 def model_dates(frame: pd.DataFrame, layout: ScoreColumns) -> dict[Any, pd.Timestamp]:
-    """Only dates that are written year first, and so cannot be misread."""
+    """Return the models' dates, if they are written year first and so cannot be misread."""
     if (name := _column_among(frame, DATES)) is None or (layout.model is None and layout.task is not None):
         return {}
     dates = pd.to_datetime(frame[name].astype(str), format="ISO8601", errors="coerce", utc=True).dt.tz_localize(None)
@@ -171,7 +171,7 @@ def _column_among(frame: pd.DataFrame, spellings: tuple[str, ...]) -> Any:
 
 
 def text_columns(frame: pd.DataFrame) -> list[Any]:
-    """True and False describe the models, unless they are all that there is: then they are answers."""
+    """Return the columns that hold no scores. True and False are scores only if most columns hold them."""
     numbers = {name for name, kind in frame.dtypes.items() if is_numeric_dtype(kind) and not is_bool_dtype(kind)}
     flags = {name for name in frame if name not in numbers and pd.api.types.infer_dtype(frame[name]) == "boolean"}
     answers = flags if len(flags) > len(numbers) else set()
@@ -183,7 +183,7 @@ def text_columns(frame: pd.DataFrame) -> list[Any]:
 
 
 def _is_text(column: pd.Series) -> bool:
-    """Mostly words. A column of numbers with a stray word is a task with a mistake in it."""
+    """Tell whether a column is mostly words. A column of numbers with a stray word is a task with a mistake in it."""
     if column.dtype.kind in "bmM":
         return True
     return bool(2 * pd.to_numeric(column.astype(object), errors="coerce").count() < column.count())

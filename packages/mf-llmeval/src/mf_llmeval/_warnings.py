@@ -50,7 +50,7 @@ def _is_beyond(answers: Floats, board: Floats) -> bool:
 
 
 def _check_scores(new: pd.DataFrame, board: Leaderboard, scales: Scales) -> Mask:
-    """Warns of likely mistakes, and gives the models that lie beyond the board without one."""
+    """Warn of likely mistakes, and mark the models that lie beyond the board without one."""
     scores, values = board.scores, new.to_numpy()
     known = scores.count().to_numpy() > 0
     outside = known & ((values < scales.low) | (values > scales.high))

@@ -15,7 +15,7 @@ from ._table import Table
 
 
 class Choices:
-    """Which items the users with these `labels` may be shown."""
+    """The items that the users with these `labels` may be shown."""
 
     def __init__(self, table: Table, labels: pd.Index, items: Any, exclude: Any) -> None:
         self._table, self._labels = table, labels
@@ -24,7 +24,7 @@ class Choices:
         self._exclude = None if exclude is None else self._marks(exclude, candidates=False)
 
     def allowed(self, block: slice) -> Mask:
-        """(users, items), for a block of the labels."""
+        """Return the mask (users, items) of what a block of the users may be shown."""
         allowed = np.tile(self._known, (len(self._labels[block]), 1))
         for marks, wanted in ((self._items, True), (self._exclude, False)):
             if marks is not None:

@@ -37,7 +37,7 @@ def _plain(name: Hashable) -> str:
 
 
 def _candidates(frame: pd.DataFrame, role: str, implicit: bool = False) -> list[Hashable]:
-    """The columns whose names suggest this role most: its own name, else ids, else the other usual names."""
+    """Return the columns whose names best suggest this role: its own name, else ids, else the other usual names."""
     if implicit and role == "rating" and (counts := named_counts(frame)):
         return ["count"] if "count" in counts else counts
     plain = {name: _plain(name) for name in frame.columns}
@@ -47,7 +47,7 @@ def _candidates(frame: pd.DataFrame, role: str, implicit: bool = False) -> list[
 
 
 def find_columns(frame: pd.DataFrame, chosen: Mapping[str, str], implicit: bool = False) -> dict[str, Hashable]:
-    """The column of each role, and of the time if there is one: by the user's choice, then by name.
+    """Return the column of each role, and of the time if there is one: by the user's choice, then by name.
 
     Roles that are left go to the columns that are left, in order, but only if no column is to spare.
     Where none is left for the ratings, the rows are events. With `implicit`, the ratings are counts.
@@ -109,7 +109,7 @@ def _one_to_one(ids: pd.DataFrame) -> bool:
 
 
 def _is_serial_or_time(column: pd.Series) -> bool:
-    """Serial numbers are whole, and most occur once, as those of orders do."""
+    """Tell whether a column holds times or serial numbers, which are whole and mostly occur once."""
     known = column.dropna()
     distinct = column.dtype.kind in "iuf" and known.nunique() > max(20, len(known) / 4)
     return (distinct and bool((known % 1 == 0).all())) or looks_like_timestamps(column)
@@ -120,7 +120,7 @@ def _could_be_counts(column: pd.Series) -> bool:
 
 
 def as_triples(frame: pd.DataFrame, columns: Mapping[str, Hashable]) -> pd.DataFrame:
-    """Columns user, item and rating, row for row. A missing rating is NaN, and an event with no count is 1."""
+    """Return the columns user, item and rating. A missing rating is NaN, and an event with no count is 1."""
     triples: dict[str, Any] = {role: frame[columns[role]] for role in ROLES[:2]}
     for role, ids in triples.items():
         if ids.isna().any():

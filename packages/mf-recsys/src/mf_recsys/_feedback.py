@@ -17,7 +17,10 @@ LEAST_TIMED = 100  # with fewer rows, held-out events could say nothing of time
 
 @dataclass(frozen=True)
 class Feedback:
-    """`rows` has one rating for each pair or, if `implicit`, positive counts in that column. Times are ranks."""
+    """Checked feedback.
+
+    `rows` has one rating for each pair or, if `implicit`, positive counts in that column. Its times are ranks.
+    """
 
     rows: pd.DataFrame
     implicit: bool
@@ -48,13 +51,13 @@ def read_columns(frame: pd.DataFrame, columns: Mapping[str, Hashable], implicit:
 def read_triples(
     triples: pd.DataFrame, implicit: bool, order: str = "by row, since no column is named 'time'"
 ) -> Feedback:
-    """Rows with no rating, or with no event, are dropped."""
+    """Return the feedback in rows of user, item and rating, without the rows that have no rating or no event."""
     rows = triples if "time" in triples else triples.assign(time=0)
     return Feedback(_events(rows) if implicit else _latest_ratings(rows, order), implicit)
 
 
 def event_ranks(times: pd.Series) -> Indices:
-    """Equal times share a rank. A missing time comes first, with rank 0."""
+    """Return the times' ranks. Equal times share a rank, and a missing time comes first, with rank 0."""
     codes, labels = times.factorize()
     if (ranks := time_ranks(labels) if len(labels) else codes[:0]) is None:
         raise InputError(f"write times such as {listing(labels[:1])} as year-month-day")

@@ -1,4 +1,4 @@
-"""What each user met, as the rows of a sparse grid."""
+"""The items that each user interacted with, as the rows of a sparse grid."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +11,7 @@ from mf_core.base import Floats, Indices, Mask
 
 @dataclass(frozen=True, eq=False)
 class Histories:
-    """Each array has one entry a pair, in order of row and then of column."""
+    """Users' histories. Each array has one entry for each pair, in order of row and then of column."""
 
     rows: Indices
     columns: Indices
@@ -23,7 +23,7 @@ class Histories:
     def of(
         cls, rows: Indices, columns: Indices, values: Floats, times: Indices, shape: tuple[int, int], counts: bool
     ) -> "Histories":
-        """A repeated pair keeps its latest time, and the sum of its counts or the last of its ratings."""
+        """Make histories in which a repeated pair has its latest time, and its counts' sum or its last rating."""
         keys = rows * shape[1] + columns
         order = np.argsort(keys, kind="stable")
         first = np.flatnonzero(np.diff(keys[order], prepend=-1))
@@ -40,7 +40,7 @@ class Histories:
 
     @cached_property
     def audiences(self) -> Indices:
-        """How many users met each item."""
+        """The number of users who interacted with each item."""
         return np.bincount(self.columns, minlength=self.shape[1])
 
     @cached_property
@@ -53,14 +53,14 @@ class Histories:
 
     @cached_property
     def ages(self) -> Floats:
-        """How many of the user's pairs came later. Those of the same moment count half."""
+        """For each pair, the number of the user's pairs that came later. Those of the same moment count half."""
         keys = self.rows * (self.times.max(initial=0) + 1) + self.times
         ordered = np.sort(keys)
         middle = (ordered.searchsorted(keys) + ordered.searchsorted(keys, "right") + 1) / 2
         return np.asarray(self.starts[self.rows + 1] - middle)
 
     def places(self, rng: np.random.Generator) -> Indices:
-        """Each pair's place in its row, counted from the latest. Chance orders those of the same moment."""
+        """Return each pair's place in its row, counted from the latest. Ties in time are broken at random."""
         shuffled = rng.permutation(len(self))
         keys = self.rows * (self.times.max(initial=0) + 1) + self.times
         places = np.empty(len(self), np.int64)
@@ -77,10 +77,10 @@ class Histories:
         return Histories(self.rows[pairs], self.columns[pairs], self.values[pairs], self.times[pairs], self.shape)
 
     def totals(self, entries: Floats) -> Floats:
-        """Of each row."""
+        """Return the sum of `entries` in each row."""
         return np.asarray(np.bincount(self.rows, entries, self.shape[0]), float)
 
     def matrix(self, entries: Floats | float = 1.0) -> csr_array:
-        """In single precision."""
+        """Return the sparse matrix with these `entries`, in single precision."""
         data = np.full(len(self), entries, np.float32)
         return csr_array((data, self.columns.astype(np.int32), self.starts.astype(np.int32)), self.shape)

@@ -14,7 +14,7 @@ from mf_core.base import Indices
 
 @dataclass(frozen=True, eq=False)
 class Ids:
-    """Every unknown id has the one position after the last, where the grid keeps an empty line."""
+    """Maps ids to positions. Every unknown id has the position after the last, where the grid has an empty line."""
 
     noun: str
     index: pd.Index
@@ -22,7 +22,7 @@ class Ids:
 
     @classmethod
     def of(cls, noun: str, ids: Iterable[Any], lack: str = "ratings") -> "Ids":
-        """Sorted as text, so that neither the ratings' order nor reading 7 as "7" changes an answer."""
+        """Sort the ids as text, so that neither the ratings' order nor reading 7 as "7" changes an answer."""
         return cls(noun, as_index(sorted(factorised(ids)[1], key=str)), lack)
 
     def __len__(self) -> int:
@@ -34,12 +34,12 @@ class Ids:
         return np.where(found < 0, len(self), found)[codes]
 
     def extended(self, ids: Iterable[Any]) -> "Ids":
-        """With the unknown ones at the end."""
+        """Return these ids with the unknown ones added at the end."""
         unknown = self.find(factorised(ids)[1])[1]
         return Ids(self.noun, as_index([*self.index, *sorted(unknown, key=str)]), self.lack) if unknown else self
 
     def find(self, ids: Any) -> tuple[Indices, list[Any]]:
-        """The positions of one id or many, and the unknown ids. One that is known as another type is refused."""
+        """Return the positions of one id or many, and the unknown ids. An id known as another type is refused."""
         try:
             asked = as_index(ids if pd.api.types.is_list_like(ids) else [ids])
             positions = self.positions(asked)
@@ -70,11 +70,11 @@ def as_index(ids: Any) -> pd.Index:
 
 
 def factorised(ids: Any) -> tuple[Indices, pd.Index]:
-    """Codes, and the distinct ids. A long column keeps its own type until it is short."""
+    """Return a code for each id, and the distinct ids. Only the latter are converted to objects."""
     codes, distinct = (ids if isinstance(ids, pd.Series) else as_index(ids)).factorize(use_na_sentinel=False)
     return codes, as_index(distinct)
 
 
 def as_text(label: Any) -> str:
-    """A column of integers with a gap is read as floats, so 7.0 stands for 7."""
+    """Return an id as text. A column of integers with a gap is read as floats, so 7.0 stands for 7."""
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)

@@ -39,7 +39,7 @@ class Lister:
         )
 
     def for_users(self, users: Any, k: int, remove_seen: bool, items: Any = None, exclude: Any = None) -> pd.DataFrame:
-        """For these users or, given None, for those who have candidates of their own, or else for all."""
+        """Return the lists of these users or, given None, of those who have candidates of their own, or else of all."""
         table, k = self.predictor.table, self._length(k)
         if users is None:
             users = list(items) if isinstance(items, Mapping) else table.users.index
@@ -74,7 +74,7 @@ class Lister:
         return self._frame(lists, k).drop(columns="user").infer_objects()
 
     def _newcomer(self, history: Any) -> tuple[Histories, np.ndarray]:
-        """Their history, and the columns of all that it names."""
+        """Return a new user's history, and the columns of all the items that it names."""
         predictor, known = self.predictor, self.predictor.table.items
         if isinstance(history, Mapping | pd.Series):
             given = dict(history.items())
@@ -107,7 +107,7 @@ class Lister:
         return len(self.predictor.table.items) if k == -1 else int(k)
 
     def _frame(self, lists: Lists, k: int) -> pd.DataFrame:
-        """`user` holds the rows of `lists`."""
+        """Return the lists as a frame, whose column `user` holds their row numbers."""
         cells = member, slot = np.isfinite(lists.scores[:, :k]).nonzero()
         frame = {"user": member, "rank": slot + 1, "item": self.predictor.table.items.index[lists.columns[cells]]}
         if lists.ratings is not None:

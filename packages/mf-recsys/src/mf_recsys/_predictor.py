@@ -23,7 +23,7 @@ MOST_LEVELS = 101
 
 
 class Predictor:
-    """A fit, and what was added to it. The ranker of ratings is fitted when a list first needs it."""
+    """A fit, and the feedback that was added to it. On ratings, the ranker is fitted when a list first needs it."""
 
     def __init__(self, feedback: Feedback, settings: Settings, saved: SavedFit | None = None) -> None:
         self.feedback, self.implicit = feedback, feedback.implicit
@@ -43,7 +43,7 @@ class Predictor:
             self._solved, self.ratings = run.solved, RatingModel.fit(self.table.histories, model, run)
 
     def add(self, feedback: Feedback) -> None:
-        """Users are read anew and items are adjusted, with no new fit. A mistake leaves everything as it was."""
+        """Take in later feedback with no new fit. If it raises an error, nothing has changed."""
         if feedback.implicit != self.implicit:
             raise InputError("the model was fitted on ratings, and the new rows have none")
         if feedback.rows.empty:
@@ -102,7 +102,7 @@ class Predictor:
         return self.ratings
 
     def scores(self, rows: Indices, columns: Indices) -> Floats:
-        """Ratings that are not clipped, or the scores of events."""
+        """Return the unclipped ratings of these pairs, or the scores of events."""
         if self.ratings:
             return self.forecast(rows, columns).mean()
         users, members = np.unique(rows, return_inverse=True)
@@ -118,7 +118,7 @@ class Predictor:
         return clip(forecast.quantile(tail)), clip(forecast.quantile(1 - tail))
 
     def probabilities(self, forecast: Forecast) -> pd.DataFrame:
-        """A level's probability is the mass that lies nearer to it than to any other."""
+        """Return each level's probability, which is the mass that lies nearer to it than to any other level."""
         levels, size = self.rating_model().levels, len(forecast.shift)
         if len(levels) > MOST_LEVELS:
             raise InputError(f"the ratings take {len(levels):,} values, too many to be levels; use predict_interval")

@@ -13,13 +13,13 @@ from ._clicks.products import best_columns
 from ._ratings import Audience, RatingModel
 
 RANKINGS = ("appeal", "rating")
-SHORTLIST = 50  # or twice the list's length, if that is more
-ROUGH_SPREAD = 0.8  # of a rating around its draft, in standard units
+SHORTLIST = 50  # the items that the experts score for each user, or twice the list's length if that is more
+ROUGH_SPREAD = 0.8  # the deviation of a rating around its draft, in standard units
 
 
 @dataclass(frozen=True)
 class Lists:
-    """Each row is best first. Where a user has too few candidates, the last scores are minus infinity."""
+    """Users' lists, best first. Where a user has too few candidates, the last scores are minus infinity."""
 
     columns: Indices  # (users, length)
     scores: Floats
@@ -27,7 +27,7 @@ class Lists:
     rough: Floats  # (users, items): the scores that chose the columns
 
     def every_score(self) -> Floats:
-        """The first user's score for each item, with those off the list moved below it."""
+        """Return the first user's score for each item, with the items off the list moved below it."""
         real = np.isfinite(self.scores[0])
         columns, refined, scores = self.columns[0, real], self.scores[0, real], self.rough[0].astype(float)
         if real.any() and self.ratings is not None:
@@ -38,13 +38,13 @@ class Lists:
 
 
 def by_score(scores: NDArray[Any], allowed: Mask, k: int) -> Lists:
-    """Both arrays are (users, items)."""
+    """Return the lists with the best allowed scores. Both arrays are (users, items)."""
     columns = best_columns(masked := np.where(allowed, scores, -np.inf), k)
     return _best_first(columns, np.take_along_axis(masked, columns, 1).astype(float), None, scores)
 
 
 def by_rating(model: RatingModel, audience: Audience, met: Floats | None, allowed: Mask, k: int) -> Lists:
-    """By predicted rating or, given the scores for meeting each item, by appeal."""
+    """Return the lists by predicted rating or, given the scores for interacting with each item, by appeal."""
     rough = model.user_vectors(audience) @ model.item_vectors.T
     if met is not None:
         seen = audience.histories
@@ -63,7 +63,10 @@ def by_rating(model: RatingModel, audience: Audience, met: Floats | None, allowe
 
 
 def _appeal(met: Floats, margins: Floats) -> Floats:
-    """`margins` say by how many deviations a rating is above average. Being liked never lowers a negative score."""
+    """Combine the scores for interacting with the chance of liking, which never lowers a negative score.
+
+    `margins` say by how many deviations each rating is above average.
+    """
     liked = np.sqrt(ndtr(margins))
     return np.asarray(met * np.where(met > 0, liked, 2 - liked))
 

@@ -29,7 +29,7 @@ STUDENT_SCALE = 0.82  # of a deviation: the Student-t then has a normal's 90% in
 
 @dataclass(frozen=True)
 class Audience:
-    """The users who are asked about."""
+    """A batch of users whose ratings or lists are asked for."""
 
     histories: Histories
     fitted: Indices  # each one's row in the fit, or -1 if their history is not the fitted one
@@ -37,7 +37,7 @@ class Audience:
 
 @dataclass(frozen=True)
 class Forecast:
-    """Of a flat list of ratings."""
+    """The predictive distribution of a flat list of ratings."""
 
     distribution: Piecewise
     shift: Floats
@@ -72,7 +72,10 @@ class RatingModel:
         return cls(histories, blend, np.zeros(histories.shape[1]))
 
     def extended(self, histories: Histories, added: Histories) -> "RatingModel":
-        """Each item moves by the fit's shrunken mean error on its `added` ratings. `histories` include those."""
+        """Return the model with each item moved by its shrunken mean error on the `added` ratings.
+
+        `histories` must include those ratings.
+        """
         users, members = np.unique(added.rows, return_inverse=True)
         rows, widened = users.clip(max=self.fitted.shape[0] - 1), replace(self, shifts=np.zeros(histories.shape[1]))
         before = widened.forecast(Audience(self.fitted.take(rows), rows), members, added.columns)
@@ -96,7 +99,7 @@ class RatingModel:
 
     @isolated
     def forecast(self, audience: Audience, members: Indices, columns: Indices) -> Forecast:
-        """For pairs of a member of the audience and an item."""
+        """Return the forecast for pairs of a user in the batch and an item."""
         known = self._known(audience.histories)
         new = (columns >= self._width) | (known.lengths[members] == 0)
         rows = audience.fitted[members]
@@ -113,7 +116,7 @@ class RatingModel:
         return Forecast(Piecewise(len(members), pieces), self.shifts[columns])
 
     def user_vectors(self, audience: Audience) -> Floats:
-        """Their products with `item_vectors` are the draft's ratings in standard units, at little cost."""
+        """Return vectors whose products with `item_vectors` are the draft's ratings in standard units."""
         vectors = self._draft.user_vectors(None)[audience.fitted]
         if len(changed := np.flatnonzero(audience.fitted < 0)):
             vectors[changed] = self._draft.user_vectors(self._grid(self._known(audience.histories).take(changed)))
@@ -121,7 +124,7 @@ class RatingModel:
 
     @cached_property
     def item_vectors(self) -> Floats:
-        """A new item is the mean of the others, weighted by their audiences."""
+        """The items' vectors. That of a new item is the mean of the others, weighted by their numbers of users."""
         fitted = self._draft.item_vectors()
         vectors = np.tile(np.average(fitted, 0, self.fitted.audiences), (len(self.shifts), 1))
         vectors[: self._width] = fitted[:-1]
@@ -137,7 +140,7 @@ class RatingModel:
         return self.fitted.shape[1] - 1
 
     def _known(self, histories: Histories) -> Histories:
-        """The ratings of fitted items."""
+        """Return only the ratings of the items that were fitted on."""
         return histories.select(histories.columns < self._width)
 
     def _grid(self, histories: Histories) -> Grid:
@@ -160,13 +163,13 @@ class RatingModel:
         return np.array(Lines.fit(*cells, trend=True).next_rating(*cells, self._width + 1))
 
     def _with_a_stranger(self, histories: Histories, members: Indices, columns: Indices) -> Floats:
-        """The mean and variance in standard units: the user's for a new item, and otherwise the item's."""
+        """Return the mean and variance in standard units: the user's for a new item, and otherwise the item's."""
         by_user = np.array(self._users.next_rating(histories.rows, self._standard(histories), histories.shape[0]))
         return np.where(columns < self._width, self._by_item[:, columns.clip(max=self._width)], by_user[:, members])
 
 
 def _grid(histories: Histories, width: int, seed: int | None) -> Grid:
-    """A long line is capped at its first cells, which must be a fair sample whatever the input's order."""
+    """Return the shuffled grid. The experts read only the first cells of a long line, which must be a fair sample."""
     if seed is None:  # by item alone, so that no user's sample depends on who else is asked about
         order = np.argsort(np.random.default_rng(0).permutation(width)[histories.columns], kind="stable")
     else:

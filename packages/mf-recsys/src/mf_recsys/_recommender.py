@@ -24,11 +24,11 @@ from ._sources import Source, read_source
 
 
 class MatrixFormerRecommender(Recommender, ANNMixin):
-    """Predicts ratings, and ranks items from ratings or from events such as clicks; there is nothing to tune.
+    """Predicts ratings, and ranks items from ratings or from events such as clicks. There is nothing to tune.
 
+    `model`, `device` and `seed` are as for `mf_core.complete`. `name` and `verbose` are Cornac's.
     With `implicit`, values are counts and 0 is no event. That is assumed of a frame with no column of values.
-
-    On ratings, `rank_by="appeal"` orders lists by how likely the user is to meet an item and to like it;
+    On ratings, `rank_by="appeal"` orders lists by how likely the user is to interact with an item and to like it;
     `"rating"` orders them by predicted rating alone.
 
     `score`, `rate`, `rank` and the vectors use Cornac's indices. Every other method takes the caller's own ids.
@@ -50,14 +50,17 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
         self._predictor: Predictor | None = None
 
     def fit(self, train_set: Any, val_set: Dataset | None = None) -> Self:
-        """Read a pandas or Polars frame, a SciPy sparse matrix or a Cornac dataset. `val_set` is not used."""
+        """Fit on `train_set`, and return the recommender.
+
+        It takes a pandas or Polars frame, a SciPy sparse matrix or a Cornac dataset. `val_set` is not used.
+        """
         self._fit(read_source(train_set, self.implicit))
         if isinstance(train_set, Dataset):
             self.train_set, self.val_set = train_set, val_set
         return self
 
     def partial_fit(self, new_rows: Any) -> Self:
-        """Take in later ratings or events, of any users and items, without fitting again."""
+        """Take in `new_rows` of later ratings or events without fitting again, and return the recommender."""
         if self._predictor is None:
             return self.fit(new_rows)
         return self._add(read_source(new_rows, self._predictor.implicit))
@@ -98,7 +101,7 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
 
     @cached_property
     def train_set(self) -> Dataset:
-        """All that the model holds, as Cornac's server and nearest-neighbour search want it."""
+        """All the feedback that the model holds, as the dataset that Cornac's server and search expect."""
         if self._predictor is None:
             raise AttributeError("the recommender is not fitted, so it has no train_set")
         histories = self._predictor.table.histories
@@ -108,26 +111,27 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
 
     @property
     def weights(self) -> dict[str, float]:
-        """Of each expert in the blend that predicts ratings. A model of events has none."""
+        """Each expert's weight in the blend that predicts ratings. A model of events has none."""
         ratings = self._fitted().ratings
         return dict(ratings.blend.weights) if ratings else {}
 
     def predict(self, users: Any, items: Any) -> Floats:
-        """Ratings for pairs, within the fitted range; after a fit on events, the scores that order a user's list.
+        """Return the predicted rating of each pair of `users` and `items`, within the fitted range.
 
-        One id on either side goes with every id on the other.
+        After a fit on events, it returns the scores that order a user's list. One id on either side goes with every id
+        on the other.
         """
         predictor = self._fitted()
         scores = predictor.scores(*predictor.positions(users, items))
         return predictor.ratings.clip(scores) if predictor.ratings else scores
 
     def predict_interval(self, users: Any, items: Any, level: float = 0.9) -> tuple[Floats, Floats]:
-        """The central interval that holds each pair's rating with probability `level`."""
+        """Return the two ends of the interval that holds the rating of each pair with probability `level`."""
         predictor = self._fitted()
         return predictor.interval(predictor.forecast(*predictor.positions(users, items)), level)
 
     def predict_proba(self, users: Any, items: Any) -> pd.DataFrame:
-        """A row for each pair, and a column of probabilities for each rating that was seen."""
+        """Return a frame with a row for each pair of `users` and `items`, and the probability of each rating."""
         predictor = self._fitted()
         return predictor.probabilities(predictor.forecast(*predictor.positions(users, items)))
 
@@ -141,9 +145,11 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
         items: Any = None,
         exclude: Any = None,
     ) -> list[Any]:
-        """The best `k` of `items`, or of all items. The model knows what was seen, so `train_set` is not used.
+        """Return the best `k` items for the user `user_id`, best first.
 
-        The id may also be written as text, which is how Cornac's server passes it.
+        `items` lists the candidates, and `exclude` the items to leave out. `remove_seen` leaves out the user's own
+        items; the model knows those, so `train_set` is not used. The id may also be written as text, which is how
+        Cornac's server passes it.
         """
         if isinstance(user_id, str) and user_id not in (known := self._fitted().table.users).index:
             user_id = known.by_text.get(user_id, user_id)
@@ -158,23 +164,25 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
         items: Any = None,
         exclude: Any = None,
     ) -> pd.DataFrame:
-        """The lists of `users`, or of all users, with columns user, rank, item, rating (unless of events) and score.
+        """Return the lists of `users`, or of all users, as a frame of user, rank, item, rating and score.
 
-        `items` and `exclude` are each a list for everyone, or a dict from users to their own lists.
+        A model of events gives no rating. `k` and `remove_seen` are as for `recommend`. `items` and `exclude` are each
+        a list for everyone, or a dict from users to their own lists.
         """
         return self._lister().for_users(users, k, remove_seen, items, exclude)
 
     def recommend_new(
         self, ratings: Mapping[Any, float] | list[Any], k: int = 10, *, items: Any = None, exclude: Any = None
     ) -> list[Any]:
-        """A list for someone who was not fitted on. The model does not change.
+        """Return the best `k` items for someone who was not fitted on. The model does not change.
 
-        It takes their ratings or counts by item or, after a fit on events, their items from first to last.
+        `ratings` holds their ratings or counts by item or, after a fit on events, their items from first to last.
+        `items` and `exclude` are as for `recommend`.
         """
         return self._lister().for_newcomer(ratings, k, items, exclude)["item"].tolist()
 
     def similar_items(self, item: Any, k: int = 10) -> pd.DataFrame:
-        """The items that the same kind of users meet, with columns rank, item and score."""
+        """Return the `k` items whose users are most like those of `item`, as a frame of rank, item and score."""
         return self._lister().similar(item, k)
 
     def transform(self, test_set: Dataset) -> None:
@@ -185,7 +193,7 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
         )
 
     def score(self, user_idx: int, item_idx: int | None = None) -> Any:
-        """The predicted rating, not clipped, or the score of an event: of one item or of each."""
+        """Return a user's unclipped rating, or score of an event, for the item `item_idx` or else for every item."""
         self._fitted()
         if item_idx is None:
             return self._scores(user_idx, np.arange(self.num_items))
@@ -193,7 +201,7 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
         return self._scores(user_idx, item_idx)[0] if prepared is None else prepared
 
     def rank(self, user_idx: int, item_indices: Any = None, k: int = -1, **kwargs: Any) -> tuple[Indices, Floats]:
-        """The indices best first, and their scores in the order given."""
+        """Return the `item_indices` best first, and their scores in the order given. `k` is how many matter."""
         predictor = self._fitted()
         indices = np.arange(self.num_items) if item_indices is None else np.asarray(item_indices, np.int64)
         audience, columns = predictor.audience(_lines(self._rows, user_idx)), _lines(self._columns, indices)
@@ -202,11 +210,11 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
         return indices[np.argsort(-scores, kind="stable")], scores
 
     def get_vector_measure(self) -> str:
-        """Users' and items' vectors are compared by their dot product."""
+        """Return Cornac's name for the dot product, by which users' and items' vectors are compared."""
         return MEASURE_DOT
 
     def get_user_vectors(self) -> np.ndarray:
-        """A row for each of Cornac's indices. Products with the items' vectors come near the lists' order."""
+        """Return a vector for each of Cornac's user indices. Products with the items' vectors approximate the lists."""
         predictor, rows = self._fitted(), self._rows[:-1]
         audiences = (predictor.audience(rows[block]) for block in blocks(len(rows), 256))
         if self.rank_by == "rating":
@@ -214,7 +222,7 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
         return np.vstack([predictor.ranker.user_vectors(each.histories) for each in audiences])
 
     def get_item_vectors(self) -> np.ndarray:
-        """A row for each of Cornac's indices."""
+        """Return a vector for each of Cornac's item indices."""
         predictor = self._fitted()
         vectors = predictor.rating_model().item_vectors if self.rank_by == "rating" else predictor.ranker.item_vectors
         return vectors[self._columns[:-1]].astype(np.float32)
@@ -241,7 +249,7 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
 
     @classmethod
     def load(cls, model_path: str | os.PathLike[str], trainable: bool = False) -> Self:
-        """Open a saved file, or the latest in a folder."""
+        """Return the recommender saved at `model_path`, or the latest in that folder. `trainable` is Cornac's flag."""
         saved = _storage.read(path := _storage.locate(Path(model_path)))
         model = cls(**saved.settings, implicit=saved.feedback.implicit)
         cls._fit(model, Source(saved.feedback, saved.users, saved.items), saved.fit)

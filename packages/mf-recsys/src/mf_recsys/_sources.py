@@ -15,7 +15,7 @@ from ._cornac import Dataset
 from ._feedback import Feedback, read_columns, read_triples
 from ._ids import as_index, factorised
 
-LEAST_GRID = 5  # columns, for a frame of counts to be taken for a grid
+LEAST_GRID = 5  # the fewest columns with which a frame of counts is taken for a grid
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def _from_dataset(data: Dataset, implicit: bool) -> Source:
 
 
 def _from_matrix(matrix: Any, users: Any, items: Any, implicit: bool) -> Source:
-    """A stored zero is a rating of zero, or no event."""
+    """Read a sparse matrix. A stored zero is a rating of zero, or no event."""
     cells, users, items = matrix.tocoo(), pd.Index(users), pd.Index(items)
     frame = pd.DataFrame({"user": users[cells.row], "item": items[cells.col], "rating": cells.data.astype(float)})
     if np.isinf(frame["rating"]).any():
@@ -73,7 +73,7 @@ def _from_matrix(matrix: Any, users: Any, items: Any, implicit: bool) -> Source:
 
 
 def _as_grid(frame: pd.DataFrame) -> pd.DataFrame | None:
-    """A row a user and a column an item, if the frame is that. The users are its index, or its first column."""
+    """Return the frame with a row for each user and a column for each item, or None if it is not such a grid."""
     if frame.empty or not frame.columns.is_unique or "item" in frame.columns:
         return None
     first = frame.columns[0]

@@ -36,7 +36,7 @@ class Saved:
 
 @isolated
 def write(folder: Path, saved: Saved, metadata: dict[str, Any], train_set: Any = None) -> Path:
-    """A `train_set` is pickled beside the file, under the name that Cornac's server looks for."""
+    """Write a new file in `folder`, and return its path. A `train_set` is pickled beside it for Cornac's server."""
     model = saved.settings["model"]
     if not isinstance(model, str | os.PathLike):
         raise InputError("a recommender made from a loaded model cannot be saved; give model= its name or path")
@@ -73,7 +73,7 @@ def _tensors(saved: Saved, rows: pd.DataFrame, prefix: str) -> dict[str, torch.T
 
 
 def _tensor(array: np.ndarray) -> torch.Tensor:
-    """NumPy gives an empty array a stride of zero, and torch cannot then read it as bytes."""
+    """Copy an array into a contiguous tensor. An empty array has a stride of zero, which torch cannot save."""
     return torch.tensor(array).clone(memory_format=torch.contiguous_format)
 
 
@@ -85,7 +85,7 @@ def _feedback(header: dict[str, Any], tensors: dict[str, torch.Tensor], prefix: 
 
 
 def locate(path: Path) -> Path:
-    """A file, or the latest in a folder or just beneath it."""
+    """Return the file at `path`, or the latest one in that folder or just beneath it."""
     if path.is_dir():
         files = list(path.glob(f"[!.]*{SUFFIX}")) or list(path.glob(f"*/[!.]*{SUFFIX}"))
         if not files:

@@ -1,6 +1,6 @@
-"""A rating where one side is new: what the known side's other ratings say.
+"""The cold start: a rating whose user or item is new, predicted from the other side's ratings.
 
-That a new item has no ratings does not make it unpopular, which is how the experts would read its empty column.
+The experts would read a new item's empty column as a sign that it is unpopular, so they are not asked.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import numpy as np
 from mf_core.base import Floats, Indices
 
 NOISE_CELLS = 12  # pseudo-ratings that pull a line's variance toward the pooled one
-LEAST_VARIANCE = 0.01  # within and between lines, in standard units
+LEAST_VARIANCE = 0.01  # the least variance within and between users or items, in standard units
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Lines:
 
     @classmethod
     def fit(cls, lines: Indices, ratings: Floats, trend: bool = False) -> "Lines":
-        """Only with `trend` does a line's count say anything of its mean. A new line's count says nothing yet."""
+        """Fit the model. With `trend`, the number of a line's ratings also predicts their mean."""
         sizes = np.log(np.bincount(lines)[lines])
         middle = sizes.mean()
         slope = trend * (sizes - middle) @ ratings / (np.square(sizes - middle).sum() + 10)
@@ -35,11 +35,11 @@ class Lines:
 
     @property
     def firmness(self) -> float:
-        """How many ratings the prior is worth."""
+        """The number of ratings that the prior is worth."""
         return self.within / self.between
 
     def next_rating(self, lines: Indices, ratings: Floats, size: int) -> tuple[Floats, Floats]:
-        """The mean and variance of one more rating in each line. An empty line gets those of all ratings."""
+        """Return the mean and variance of one more rating in each line. An empty line gets those of all ratings."""
         counts, means, squares = _summary(lines, ratings, size)
         prior = self.slope * (np.log(counts.clip(min=1)) - self.middle)
         mean = (counts * means + self.firmness * prior) / (counts + self.firmness)
@@ -48,7 +48,7 @@ class Lines:
 
 
 def _summary(lines: Indices, ratings: Floats, size: int) -> tuple[Indices, Floats, Floats]:
-    """Each line's count, mean, and sum of squares around that."""
+    """Return each line's count, mean, and sum of squares around that mean."""
     counts = np.bincount(lines, minlength=size)
     means = np.bincount(lines, ratings, size) / counts.clip(min=1)
     return counts, means, np.asarray(np.bincount(lines, (ratings - means[lines]) ** 2, size), float)

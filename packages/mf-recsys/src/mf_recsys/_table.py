@@ -25,7 +25,7 @@ class Table:
         return cls(users, items, _histories(users, items, _arrays(users, items, feedback), feedback.implicit))
 
     def extended(self, added: Feedback) -> "Table":
-        """Known ids keep their positions. What is added comes after all that was here."""
+        """Return the grid with the `added` feedback, which counts as later. Known ids keep their positions."""
         users, items, old = (
             self.users.extended(added.rows["user"]),
             self.items.extended(added.rows["item"]),

@@ -20,11 +20,11 @@ from ._columns import Labels
 from ._filler import CodeFiller
 from ._formulas import Formulas, Rows
 
-DRAWS = 256  # of each row's gaps, from which the best are kept
-ROUNDS = 100  # of the search, at most
+DRAWS = 256  # draws of each row's gaps, from which the best are kept
+ROUNDS = 100  # the most rounds of the search
 ENOUGH = 0.5  # the share of a row's draws that must agree for its search to end; a few may stay trapped for long
-RETRY = 32  # times as many draws, for a row in which the search failed
-BLOCK_ROWS = 1024  # searched at a time, if each has one gap
+RETRY = 32  # a row in which the search failed gets this many times as many draws
+BLOCK_ROWS = 1024  # rows that are searched at a time, if each has one gap
 SCORES = np.linspace(-3, 3, 13)  # the normal scores at which a gap's distribution is tabulated
 
 Codes = dict[int, Floats]  # by column
@@ -120,7 +120,7 @@ class Agreement:
 
     @cached_property
     def _slots(self) -> Indices:
-        """For each of `rows`, which of its own scores each proposed column and each `where` reads; 0 for none."""
+        """Return, for each of `rows`, the score that each proposed column and each `where` reads, or 0 for none."""
         formulas, gaps = self.formulas, np.isnan(self.known)
         lucky = [gaps[:, index] & self._mendable(rule.inputs) for index, rule in formulas.where.items()]
         used = np.column_stack([self.bound[:, self._proposals.columns], *lucky])[self.rows]

@@ -23,12 +23,16 @@ from ._series.timing import Timing
 from ._shifts import Shifts, read_shifts
 from ._skips import warn_of_skips
 
-SUMMARY_DRAWS, SPARE_DRAWS = 40, 4  # that are made to agree: for a fill and its interval, and for one imputation
+# Draws that are made to agree with the rules: for a fill and its interval, and for one imputation.
+SUMMARY_DRAWS, SPARE_DRAWS = 40, 4
 
 
 @dataclass(frozen=True)
 class Answers:
-    """`rounding` writes a column's fills as its file does, and `coded` lists the columns that it takes to levels."""
+    """A table's schema with its fit.
+
+    `rounding` writes a column's fills as its file does, and `coded` lists the columns that it rounds to levels.
+    """
 
     schema: Schema
     filler: CodeFiller

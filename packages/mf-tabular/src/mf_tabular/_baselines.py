@@ -20,12 +20,12 @@ from mf_core.plugins import Estimate
 from ._columns import Labels
 from ._designs import Table
 
-MOST_CANDIDATES = 40  # columns that a tree tries at a split
+MOST_CANDIDATES = 40  # the most columns that a tree tries at a split
 SLOW, SLOW_ROWS = ("knn", "iterative", "forest"), 5000  # these take many minutes on more rows
 
 
 class _Encoding:
-    """Between codes and a matrix of centred columns."""
+    """Converts between codes and a matrix of centred columns."""
 
     def __init__(self, table: Table) -> None:
         self.table = table
@@ -67,7 +67,7 @@ def _neighbours(matrix: Floats, seed: int) -> Floats:
 
 
 def _soft_impute(matrix: Floats, seed: int) -> Floats:
-    """Mazumder, Hastie and Tibshirani (2010), with the penalty chosen on a tenth of the observed cells."""
+    """Fill by SoftImpute (Mazumder, Hastie and Tibshirani, 2010), with its penalty chosen on a tenth of the cells."""
     held = ~np.isnan(matrix) & (np.random.default_rng(seed).random(matrix.shape) < 0.1)
     training = np.where(held, np.nan, matrix)
     fit = np.zeros(matrix.shape)
@@ -87,12 +87,12 @@ def _shrink(matrix: Floats, fit: Floats, penalty: float, rounds: int) -> Floats:
 
 
 def _linear(labels: bool, inputs: int, seed: int) -> Any:
-    """The ridge's priors assume a target of unit size."""
+    """Return Bayesian ridge, with its target standardised as its priors assume, or logistic regression for labels."""
     return LogisticRegression() if labels else TransformedTargetRegressor(BayesianRidge(), transformer=StandardScaler())
 
 
 def _trees(labels: bool, inputs: int, seed: int) -> Any:
-    """Chained, these are MissForest (Stekhoven and Bühlmann, 2012) with extra trees."""
+    """Return extra trees, which when chained give MissForest (Stekhoven and Bühlmann, 2012)."""
     trees = ExtraTreesClassifier if labels else ExtraTreesRegressor
     return trees(50, max_features=min(0.5, MOST_CANDIDATES / inputs), min_samples_leaf=2, random_state=seed)
 
@@ -118,7 +118,7 @@ def _chained(learner: Callable[[bool, int, int], Any], rounds: int, table: Table
 
 
 def _lightgbm(table: Table, seed: int) -> Estimate:
-    """One model for each column, which reads gaps and labels as they are, and stops early on a tenth of the rows."""
+    """Fill with a LightGBM model for each column, which reads gaps and labels and stops early on a tenth of the rows."""
     if not find_spec("lightgbm"):
         raise InputError("the baseline 'lightgbm' needs that package: pip install lightgbm")
     import lightgbm
@@ -146,7 +146,7 @@ def _lightgbm(table: Table, seed: int) -> Estimate:
 
 
 def suits(name: str, table: Table) -> bool:
-    """Whether a baseline runs without being named."""
+    """Tell whether a baseline runs without being named."""
     return bool(find_spec("lightgbm")) if name == "lightgbm" else name not in SLOW or len(table.codes) <= SLOW_ROWS
 
 

@@ -23,7 +23,7 @@ class Bounds:
         self._ordered = np.isin(np.arange(len(columns)), orders)
 
     def at(self, known: Floats) -> tuple[Floats, Floats]:
-        """For the gaps of these codes. An order binds both of its columns, and carries on through a gap."""
+        """Return each gap's least and greatest value. An order binds both of its columns, and carries on through a gap."""
         gaps = np.isnan(known)
         low, high = np.where(gaps, self._low, known), np.where(gaps, self._high, known)
         for lesser, greater in [*self._orders] * len(self._orders):
@@ -32,12 +32,12 @@ class Bounds:
         return np.minimum(low, high), high
 
     def turns(self, wanted: Mask) -> Iterator[Mask]:
-        """The cells in groups, so that two which may bound each other are settled one after the other."""
+        """Yield the cells in groups, so that two which may bound each other are settled one after the other."""
         turn = (wanted & self._ordered).cumsum(1) * self._ordered
         return (wanted & (turn.clip(min=1) == number) for number in range(1, turn.max(initial=1) + 1))
 
     def clip(self, given: Floats, filled: Floats) -> Floats:
-        """`given` with its gaps from `filled`, each moved to the nearest value within its bounds."""
+        """Return `given` with its gaps from `filled`, each moved to the nearest value within its bounds."""
         known = given.copy()
         for now in self.turns(np.isnan(given) & ~np.isnan(filled)):
             known[now] = filled.clip(*self.at(known))[now]
@@ -47,7 +47,7 @@ class Bounds:
 def read_bounds(
     names: Sequence[Any], columns: Sequence[Column], bounds: Mapping[int, Any]
 ) -> tuple[list[Column], list[Order]]:
-    """The columns with the user's (low, high) in place of their own. A side is a value, a column's name or None."""
+    """Return the columns with the user's (low, high) in place of their own. A side is a value, a column's name or None."""
     bounded, orders = list(columns), []
     for index, pair in bounds.items():
         column, name = columns[index], names[index]

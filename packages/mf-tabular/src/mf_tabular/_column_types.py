@@ -14,7 +14,7 @@ from mf_core.frames import packed_dates
 from ._columns import Column, Labels, Numbers, Passed, Times
 
 MOST_INDICATORS = 32
-LEAST_SHARE = 0.005  # of a column's cells, for a level to get an indicator of its own
+LEAST_SHARE = 0.005  # the share of a column's cells that a level needs to get an indicator of its own
 FEW_LEVELS = 10  # text with no more is labels, however few cells each has
 MOST_LEVELS = 500  # text with more is not taken for labels
 
@@ -27,9 +27,10 @@ _NUMBERED = re.compile(r"\b(no|nr|num|number|key|code|account|sku|ean|isbn|barco
 
 
 def infer_column(cells: pd.Series, categorical: bool, marked: bool, from_array: bool = False) -> Column:
-    """`categorical` is the user's word that it holds labels; `marked`, that it may hold missing markers.
+    """Return a column's kind.
 
-    An array's numbers are never taken for keys, because the next step of a pipeline expects no gaps.
+    `categorical` is the user's word that it holds labels, and `marked` says that it may hold missing markers. An
+    array's numbers are never taken for keys, because the next step of a pipeline expects no gaps.
     """
     known = cells.dropna()
     held = infer_dtype(known)
@@ -60,7 +61,7 @@ def infer_column(cells: pd.Series, categorical: bool, marked: bool, from_array: 
 
 
 def _is_key(name: Any, codes: Floats) -> bool:
-    """Whether whole numbers are names and not amounts: identifiers, postcodes or phone numbers."""
+    """Tell whether whole numbers are names and not amounts: identifiers, postcodes or phone numbers."""
     name = name if isinstance(name, str) else ""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().strip()
     least, most = codes.min(), codes.max()

@@ -22,7 +22,7 @@ _EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 
 @dataclass(frozen=True)
 class Passed:
-    """Neither used nor filled."""
+    """A column that is neither used nor filled."""
 
     reason: str
 
@@ -125,7 +125,7 @@ class Times:
 
 @dataclass(frozen=True)
 class Labels:
-    """A code is a position in `levels`: their own order if they have one, else the commonest first."""
+    """A column of labels. A code is a position in `levels`, which have their own order or else the commonest first."""
 
     levels: tuple[Any, ...]
     counts: tuple[int, ...]

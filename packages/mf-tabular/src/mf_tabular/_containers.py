@@ -11,7 +11,7 @@ from mf_core.base import as_array
 
 
 def is_from(table: Any, module: str, name: str = "DataFrame") -> bool:
-    """Without importing a library that the caller has not."""
+    """Tell whether a table comes from a library, without importing one that the caller has not."""
     return isinstance(table, getattr(sys.modules.get(module), name, ()))
 
 
@@ -35,7 +35,7 @@ def as_frame(table: Any) -> pd.DataFrame:
 
 
 def like(table: Any, frame: pd.DataFrame) -> Any:
-    """`frame` in the container that `table` came in. It may have more columns, on the right."""
+    """Return `frame` in the container that `table` came in. It may have more columns, on the right."""
     if isinstance(table, pd.DataFrame):
         return frame
     if is_from(table, "polars"):

@@ -16,15 +16,15 @@ from ._filler import CodeFiller
 from ._recoding import Recoding
 from ._terms import FAR, PENALTY, Predictors, Terms
 
-PASSES = 6  # over the held-out rows; each hides this share of the cells of a row
+PASSES = 6  # passes over the held-out rows; each hides one in this many of a row's cells
 CELLS_A_TERM = 4
 MOST_TERMS = 100
-MOST_LABELS = 8  # of a column; rarer ones keep the chances that the fit gives them
-PRIOR_SCORES = ndtri(np.linspace(0.05, 0.95, 10))  # prevail in a tiny table
+MOST_LABELS = 8  # the most levels of a column that are corrected; rarer ones keep the chances that the fit gives them
+PRIOR_SCORES = ndtri(np.linspace(0.05, 0.95, 10))  # added to the residuals, so that a tiny table draws from a normal
 
 
 class Corrections:
-    """To the laws that `filler` gives. With no `held_out` rows they change nothing."""
+    """Corrections to the distributions that `filler` gives. With no `held_out` rows they change nothing."""
 
     def __init__(self, filler: CodeFiller, recoding: Recoding, held_out: Floats, wanted: Mask, rng: Generator) -> None:
         """`wanted` marks the columns that will be drawn."""
@@ -51,7 +51,7 @@ class Corrections:
                 self._fit_numbers(index, predictors[at], forecasts[:, at, index], scores[at, index])
 
     def chances(self, index: int, rows: Floats, chances: Floats) -> Floats:
-        """For a column of labels in these rows of codes."""
+        """Return the corrected probabilities of a column of labels, in these rows of codes."""
         corrected, predictors = chances.copy(), self._predictors(rows)
         for label in range(chances.shape[1]):
             if (index, label) in self._regressions:
@@ -63,7 +63,7 @@ class Corrections:
         return corrected.clip(min=1e-12)
 
     def levels(self, completion: Completion, rows: Floats, wanted: Mask, joint: Floats) -> Floats:
-        """Where in its law each number of a joint draw should lie. It reads the row's numbers drawn before it."""
+        """Return the quantile level at which each number of a joint draw should lie, given the numbers drawn before it."""
         filler = self._filler
         levels, forecasts = completion.cdf(joint), self._forecasts(completion)
         predictors, drawn = self._predictors(rows), self._predictors(np.where(wanted, filler.widen(joint), rows))
@@ -96,7 +96,7 @@ class Corrections:
         return Terms.choose(self._predictors.fitted[seen], target[seen], others, min(cells // CELLS_A_TERM, MOST_TERMS))
 
     def _forecasts(self, completion: Completion) -> Floats:
-        """(2, rows, columns): the mean and the deviation of each number's law, in standard units."""
+        """Return the mean and the deviation of each number's distribution (2, rows, columns), in standard units."""
         filler, predictors = self._filler, self._predictors
         forecasts = np.zeros((2, len(completion.values), len(filler.columns)))
         forecasts[0][:, predictors.sources] = predictors(filler.widen(completion.values))
@@ -104,7 +104,7 @@ class Corrections:
         return forecasts
 
     def _scores(self, completion: Completion, truth: Floats, rng: Generator) -> Floats:
-        """Where in its law each hidden number fell, as a normal score. A rounded one fell anywhere in its step."""
+        """Return the normal score of each hidden number in its distribution. A rounded one fell anywhere in its step."""
         filler = self._filler
         ends = np.stack([np.nan_to_num(truth)] * 2)
         for index in filler.measures:
@@ -140,7 +140,7 @@ class _Tilt:
         self._residuals = np.sort([*(scores - mean) * precision**0.5, *PRIOR_SCORES])
 
     def move(self, predictors: Floats, forecast: Floats, scores: Floats) -> Floats:
-        """Standard normal scores, given the shape of the residuals and then each row's centre and spread."""
+        """Give standard normal scores the shape of the residuals, and then each row's centre and spread."""
         ranks = ndtri((np.arange(len(self._residuals)) + 0.5) / len(self._residuals))
         scores = np.interp(scores, ranks, self._residuals) + scores - scores.clip(ranks[0], ranks[-1])
         linear, square = self._design(predictors, forecast)
@@ -148,7 +148,7 @@ class _Tilt:
         return np.asarray((linear @ self._weights / precision).clip(*self._shifts) + scores / precision**0.5)
 
     def _design(self, predictors: Floats, forecast: Floats) -> tuple[Floats, Floats]:
-        """What multiplies a score, and what multiplies minus half of its square."""
+        """Return what multiplies a score, and what multiplies minus half of its square."""
         centre, spread = self._terms(predictors)
         mean, ones = forecast[0][:, None], np.ones((len(predictors), 1))
         width = (forecast[1][:, None] / self._usual).clip(max=3)
@@ -158,7 +158,7 @@ class _Tilt:
 
 
 def chance_below(completion: Completion, values: Floats) -> Floats:
-    """`Completion.cdf`, also at infinity."""
+    """Return `Completion.cdf`, for values that may be infinite."""
     finite = np.isfinite(values)
     return np.where(finite, completion.cdf(np.where(finite, values, 0)).clip(0, 1), values > 0)
 
@@ -172,7 +172,7 @@ def _label_design(terms: Terms, predictors: Floats, odds: Floats) -> Floats:
 
 
 def _logistic(design: Floats, offset: Floats, hits: Mask) -> Floats:
-    """By Newton's method, with steps short enough that it cannot overshoot far."""
+    """Fit a logistic regression by Newton's method, with steps short enough that it cannot overshoot far."""
     slopes = np.zeros(design.shape[1])
     for _ in range(25):
         chances = expit(offset + design @ slopes)

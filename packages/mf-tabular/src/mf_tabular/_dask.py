@@ -13,7 +13,7 @@ from ._containers import is_from
 
 
 def lazy_on_dask(transform: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    """Goes outside scikit-learn's `set_output` wrapper, which would pull the frame into memory."""
+    """Make `transform` lazy on Dask. This wraps scikit-learn's `set_output`, which would pull the frame into memory."""
 
     @wraps(transform)
     def wrapper(self: Any, X: Any) -> Any:

@@ -39,19 +39,19 @@ def mcar(scores: Floats, rate: float, rng: Generator) -> Floats:
 
 
 def mar(scores: Floats, rate: float, rng: Generator) -> Floats:
-    """Some columns lose nothing, and drive a logistic mask of the others."""
+    """Hide cells at random given the row: some columns lose nothing, and drive a logistic mask of the others."""
     drivers, chances = _driven(scores, rate, rng)
     return np.where(drivers, 0.0, chances)
 
 
 def mnar(scores: Floats, rate: float, rng: Generator) -> Floats:
-    """As `mar`, but the driving columns lose cells too, so a gap's cause may be unseen."""
+    """Hide cells as `mar` does, but in the driving columns too, so that a gap's cause may be unseen."""
     drivers, chances = _driven(scores, rate, rng)
     return np.where(drivers, rate, chances)
 
 
 def self_masking(scores: Floats, rate: float, rng: Generator) -> Floats:
-    """Each column tends to lose its own high values, or its own low ones."""
+    """Hide each column's own high values, or its own low ones, more often than the rest."""
     return _logistic(2 * scores * rng.choice([-1, 1], scores.shape[1]), rate)
 
 
@@ -59,7 +59,7 @@ MECHANISMS: dict[str, Mechanism] = {"mcar": mcar, "mar": mar, "mnar": mnar, "sel
 
 
 def cases(mechanism: Mechanism, table: Table, rng: Generator, rate: float = RATE) -> Iterator[Case]:
-    """Up to five hold-outs; fewer of a larger table, where one already scores many cells."""
+    """Yield up to five hold-outs; fewer of a larger table, where one already scores many cells."""
     kept = np.flatnonzero((~np.isnan(table.codes)).any(0))
     for _ in range(int(np.clip(8000 // max(table.codes.size, 1), 1, 5)) if len(kept) else 0):
         codes = table.codes[np.sort(rng.permutation(len(table.codes))[:MOST_ROWS])][:, kept]
@@ -80,11 +80,11 @@ def _driven(scores: Floats, rate: float, rng: Generator) -> tuple[Mask, Floats]:
 
 
 def _logistic(logits: Floats, rate: float) -> Floats:
-    """With the intercepts that give each column a mean of `rate`."""
+    """Return logistic probabilities, with the intercepts that give each column a mean of `rate`."""
     return expit(logits + [brentq(lambda b, z=z: expit(z + b).mean() - rate, -200, 200) for z in logits.T])
 
 
 def _standardise(values: Floats) -> Floats:
-    """Zero at gaps and in constant columns."""
+    """Return standard scores, which are zero at gaps and in constant columns."""
     cells = np.ma.masked_invalid(values)
     return np.asarray(((cells - cells.mean(0)) / cells.std(0)).filled(0.0))

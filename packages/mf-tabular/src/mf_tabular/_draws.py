@@ -15,7 +15,7 @@ from ._filler import CodeFiller, pick
 from ._recoding import Recoding
 from ._shifts import Shifts, shifted
 
-LEAST_CELLS = 8  # of each column stay in a half context
+LEAST_CELLS = 8  # the cells of each column that always stay in a half context
 
 Drawer = Callable[[Floats, Mask], Floats]  # from codes and the gaps that are wanted, to the codes with those drawn
 

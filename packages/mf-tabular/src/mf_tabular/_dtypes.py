@@ -13,12 +13,12 @@ Stored = tuple[str, list[Any] | None, bool]  # a dtype's name, and any categorie
 
 
 def dtypes_of(frame: pd.DataFrame) -> list[Stored]:
-    """As plain data, for pickles."""
+    """Return a frame's dtypes as plain data, for pickles."""
     return [_stored(dtype) for dtype in frame.dtypes]
 
 
 def as_fitted(filled: pd.DataFrame, gaps: Mask, dtypes: Sequence[Stored]) -> pd.DataFrame:
-    """Changes `filled`. A column keeps its own dtype if the fitted one cannot hold its observed cells."""
+    """Cast `filled` to the fitted dtypes in place. A column keeps its own if those cannot hold its observed cells."""
     for index, (own, fitted) in enumerate(zip(dtypes_of(filled), dtypes, strict=False)):
         if own != fitted:
             with suppress(TypeError, ValueError, OverflowError, NotImplementedError):

@@ -32,7 +32,7 @@ class Expression:
 
     @classmethod
     def parse(cls, text: Any, names: Sequence[Any], argument: str) -> Self:
-        """Nothing but columns and the listed functions can be named, so no expression can run other code."""
+        """Parse an expression. Only columns and the listed functions can be named, so none can run other code."""
         if not isinstance(text, str):
             raise InputError(f"{argument} takes an expression as text, such as 'age >= 18'; got {text!r}")
         quoted: dict[str, str] = {}
@@ -69,7 +69,7 @@ class Expression:
         return cls(text, tuple(sorted(inputs)), tree.body)
 
     def __call__(self, inputs: Sequence[pd.Series]) -> pd.Series:
-        """Its value in each row, given the columns of `inputs`."""
+        """Return the expression's value in each row, given the columns of `inputs`."""
         frame = pd.DataFrame({f"c{i}": c.reset_index(drop=True) for i, c in zip(self.inputs, inputs, strict=True)})
         try:
             with np.errstate(all="ignore"):

@@ -63,7 +63,7 @@ class CodeFiller:
         return Completer(grid, self.settings, screen, self._saved, extend)
 
     def at(self, timeline: Timeline) -> Self:
-        """The same fit, for rows at these times. To an ordinary table they make no difference."""
+        """Return the same fit, for rows at these times. To an ordinary table they make no difference."""
         return self
 
     def select(self, rows: Indices) -> Self:
@@ -87,17 +87,17 @@ class CodeFiller:
         return np.where(wild, np.nan, self.codes) if wild.any() else self.codes
 
     def saved(self) -> SavedFit | None:
-        """One that was loaded and has not run since is passed on as it came."""
+        """Return what the fit solved for. A fit that was loaded and has not run since is passed on as it came."""
         return self._completer.saved() if "_completer" in vars(self) else self._saved
 
     def fit(self) -> None:
-        """Runs the model on the context, once; threads that share an engine wait for the first."""
+        """Fit the experts to the context, once. Threads that share a filler wait for the first."""
         with self._lock:
             if self.used:
                 self._completer.fit()
 
     def wild(self, codes: Floats) -> Mask:
-        """The cells that are set aside as far from all others."""
+        """Mark the cells that are set aside as far from all others."""
         wild = np.zeros(codes.shape, bool)
         if self.used:
             with self._lock:
@@ -143,7 +143,7 @@ class CodeFiller:
         return quantiles
 
     def probabilities(self, codes: Floats) -> dict[int, Floats]:
-        """For each column of labels, (rows, levels). An observed label is certain, and an unseen one all zeros."""
+        """Return (rows, levels) for each column of labels. An observed label is certain, and an unseen one all zeros."""
         completion = self.complete(codes) if np.isnan(codes[:, list(self.labels)]).any() else None
         result = {}
         for index, column in self.labels.items():
@@ -153,34 +153,34 @@ class CodeFiller:
         return result
 
     def start(self, codes: Floats) -> Floats:
-        """A copy with zeros in the columns that were never observed."""
+        """Return a copy with zeros in the columns that were never observed."""
         filled = codes.copy()
         filled[:, self.blank] = np.nan_to_num(codes[:, self.blank])
         return filled
 
     def measured(self, matrix: NDArray[Any]) -> NDArray[Any]:
-        """The numbers and dates among the core's columns."""
+        """Return the numbers and dates among the core's columns."""
         return matrix[:, np.isin(self.used, self.measures)]
 
     def widen(self, matrix: Floats) -> Floats:
-        """The core's columns in their places among all, with gaps in the others."""
+        """Return the core's columns in their places among all, with gaps in the others."""
         codes = np.full((len(matrix), len(self.columns)), np.nan)
         codes[:, self.used] = matrix
         return codes
 
     def chances(self, completion: Completion, index: int) -> Floats:
-        """A column's probabilities (rows, levels), which mean something only at its gaps."""
+        """Return a column's probabilities (rows, levels), which mean something only at its gaps."""
         counts = np.array(self.labels[index].counts)
         shares = label_chances(completion, self.used.index(index), len(counts)) + FLOOR * counts / counts.sum()
         return np.asarray(shares / shares.sum(1, keepdims=True))
 
     def known(self, codes: Floats) -> Floats:
-        """The matrix that the core sees. A label that the fit never met says as little as a gap."""
+        """Return the matrix that the core sees. A label that the fit never met says as little as a gap."""
         known = codes[:, self.used]
         known[(known == UNSEEN) & np.isin(self.used, list(self.labels))] = np.nan
         return known
 
 
 def pick(chances: Floats, levels: Floats) -> Floats:
-    """Each row's code at its quantile in `levels`."""
+    """Return each row's code at its quantile in `levels`."""
     return (chances.cumsum(1)[:, :-1] < levels[:, None]).sum(1).astype(float)

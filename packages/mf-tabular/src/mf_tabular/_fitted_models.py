@@ -13,7 +13,7 @@ from mf_core.base import Floats
 class Coefficients:
     estimates: pd.Series
     covariance: Floats
-    df: Floats  # of each coefficient if there were no gaps; infinite where the model does not say
+    df: Floats  # each coefficient's degrees of freedom if there were no gaps; infinite where the model does not say
 
 
 def read_coefficients(fit: Any) -> Coefficients:

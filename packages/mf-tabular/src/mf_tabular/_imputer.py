@@ -111,7 +111,7 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """`fit`, then `transform`; but the model does not run until there is a gap to fill."""
+        """Fit on `X` and return it filled. The model does not run unless there is a gap to fill."""
         self._prepare(X)
         return self._transform(X)
 
@@ -123,7 +123,7 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         return self._transform(X)
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Any, Any]:
-        """Two tables that hold each cell between them with probability `level`.
+        """Return two tables that hold each cell between them with probability `level`.
 
         A gap among labels without an order has no interval and stays a gap; see `predict_probabilities`.
         """
@@ -132,7 +132,7 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         return self._like(X, low, answers.codes), self._like(X, high, answers.codes)
 
     def predict_probabilities(self, X: Any) -> dict[Any, Any]:
-        """For each column of labels or booleans, a frame with a row of class probabilities for each row of `X`."""
+        """Return, for each column of labels or booleans, a frame of class probabilities with the rows of `X`."""
         answers = self._read(X)
         result = {}
         for index, chances in answers.probabilities().items():
@@ -155,7 +155,7 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         return np.stack(tables) if isinstance(tables[0], np.ndarray) else tables
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """The input's names, and then those of any indicators."""
+        """Return the input's names, and then those of any indicators."""
         names = super().get_feature_names_out(input_features)
         return np.array([*names, *(_flag_name(names[index]) for index in self._flagged)], dtype=object)
 

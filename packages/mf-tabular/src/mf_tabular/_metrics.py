@@ -13,7 +13,7 @@ RESAMPLES = 10_000
 
 
 def nrmse(case: Case, estimate: Estimate) -> float | None:
-    """Each numeric column's RMSE over the deviation of its hidden cells, averaged over the columns."""
+    """Return each numeric column's RMSE over the deviation of its hidden cells, averaged over the columns."""
     hidden = _scored(case, estimate.values, labels=False)
     pairs = [(case.truth[rows, i], estimate.values[rows, i]) for i, rows in enumerate(hidden.T) if rows.any()]
     errors = [np.sqrt(np.mean((filled - truth) ** 2)) / truth.std() for truth, filled in pairs if np.ptp(truth) > 0]
@@ -30,7 +30,7 @@ def coverage(case: Case, estimate: Estimate) -> float | None:
 
 
 def dataset_bootstrap(scores: Any, level: float = 0.95, seed: int = 0) -> tuple[float, float]:
-    """The percentile interval for a mean over data sets, from one score for each data set."""
+    """Return the percentile interval for a mean over data sets, from one score for each data set."""
     values = np.asarray(scores, dtype=float)
     tail = (1 - check_level(level)) / 2
     if values.ndim != 1 or len(values) < 2 or not np.isfinite(values).all():

@@ -11,7 +11,7 @@ from mf_core import InputError
 
 
 def position(names: Sequence[Any], key: Any, argument: str) -> int:
-    """Of the column that `key` names; an integer that is no name is a position already."""
+    """Return the position of the column that `key` names. An integer that is not a name is a position already."""
     if key in names:
         return names.index(key)
     if isinstance(key, int | np.integer) and 0 <= key < len(names):

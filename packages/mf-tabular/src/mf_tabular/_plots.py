@@ -24,7 +24,7 @@ MOST_COLUMNS, MOST_BANDS, MOST_PANELS, MOST_BARS = 60, 500, 12, 10
 
 
 def plot_missing(table: Any) -> Figure:
-    """A map of the gaps, and each column's share of them. A wide table shows the columns with the most."""
+    """Draw a map of the gaps, and each column's share of them. A wide table shows the columns with the most."""
     frame = as_frame(table)
     if frame.empty:
         raise InputError(f"the table is empty: its shape is {frame.shape}")
@@ -47,7 +47,7 @@ def plot_missing(table: Any) -> Figure:
 
 
 def plot_filled(table: Any, filled: Any, columns: Sequence[Any] | None = None) -> Figure:
-    """For each column, the distribution of the filled cells over that of the observed ones.
+    """Draw for each column, the distribution of the filled cells over that of the observed ones.
 
     `filled` comes from `transform` or `sample`. By default it shows the 12 columns with the most fills.
     """
@@ -105,6 +105,6 @@ def _compare(axes: Axes, cells: pd.Series, observed: np.ndarray, filled: np.ndar
 
 
 def short_text(label: Any, width: int = 28) -> str:
-    """Short, and never read as mathematics."""
+    """Return a name as short text that Matplotlib does not read as mathematics."""
     text = " ".join(str(label).split())
     return (text if len(text) <= width else text[: width - 1] + "…").replace("$", r"\$")

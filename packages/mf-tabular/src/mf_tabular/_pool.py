@@ -19,12 +19,12 @@ from ._fitted_models import read_coefficients
 class _Analyses:
     estimates: pd.DataFrame  # (imputations, coefficients)
     covariance: Floats  # the mean over the imputations
-    df: Floats  # of each coefficient, with no gaps
+    df: Floats  # each coefficient's degrees of freedom with no gaps
 
 
 @dataclass(frozen=True)
 class Pooled:
-    """Each field is a float, an array or a Series, as one imputation's estimate was."""
+    """What `pool` returns. Each field is a float, an array or a Series, as one imputation's estimate was."""
 
     estimate: Any
     se: Any
@@ -37,13 +37,13 @@ class Pooled:
     _analyses: _Analyses | None = field(default=None, repr=False, compare=False)
 
     def summary(self) -> pd.DataFrame:
-        """A row for each quantity."""
+        """Return a row for each quantity."""
         columns = {"estimate": self.estimate, "se": self.se, "low": self.ci[0], "high": self.ci[1]}
         columns |= {"p_value": self.p_value, "df": self.df, "missing_information": self.missing_information}
         return pd.DataFrame(columns, index=[0] if np.ndim(self.estimate) == 0 else None)
 
     def test(self, terms: Any) -> pd.Series:
-        """The Wald test that several coefficients are all zero: `statistic`, `df_num`, `df_denom` and `p_value`.
+        """Return the Wald test that several coefficients are all zero: `statistic`, `df_num`, `df_denom` and `p_value`.
 
         `terms` lists names or positions. The name of a factor, such as "C(stage)", stands for all of its levels.
         This is D1 of Li, Raghunathan and Rubin (1991), with Reiter's (2007) degrees of freedom in a small sample.
@@ -160,7 +160,7 @@ def _positions(names: pd.Index, terms: Any) -> list[int]:
 
 
 def _joint_freedom(size: int, count: int, increase: float, df: float) -> float:
-    """Of D1's denominator. Where Reiter's expansion does not hold, it is combined as by Barnard and Rubin."""
+    """Return the degrees of freedom of D1's denominator: Reiter's or, where that fails, Barnard and Rubin's."""
     t = size * (count - 1)
     large = (
         4 + (t - 4) * (1 + (1 - 2 / t) / increase) ** 2 if t > 4 else t * (1 + 1 / size) * (1 + 1 / increase) ** 2 / 2
@@ -178,7 +178,7 @@ def _joint_freedom(size: int, count: int, increase: float, df: float) -> float:
 
 
 def _stack(results: Any, what: str) -> tuple[Floats, pd.Index | None]:
-    """An array with a row for each imputation, and its columns' names. Series are aligned by name."""
+    """Return an array with a row for each imputation, and its columns' names. Series are aligned by name."""
     try:
         if not isinstance(results, pd.DataFrame):
             results = list(results)

@@ -39,14 +39,14 @@ class Recoding:
         return recoded
 
     def settled(self, place: int, labels: Floats) -> Floats:
-        """What these labels of a recoded column make the cells of its source; NaN if an amount is still to come."""
+        """Return what these labels of a recoded column make the cells of its source; NaN if an amount is still to come."""
         support = self.supports[self.sources[place]]
         if support.spike:
             return np.where(labels == 0, 0.0, np.nan)
         return np.take(support.levels, labels.astype(int)) if support.choice else labels
 
     def allowed(self, place: int, low: Floats, high: Floats) -> Mask:
-        """(rows, labels): which labels of a recoded column suit each row's bounds on its source."""
+        """Mark the labels of a recoded column (rows, labels) that suit each row's bounds on its source."""
         support = self.supports[self.sources[place]]
         if support.spike:
             least, most = support.within(low, high)

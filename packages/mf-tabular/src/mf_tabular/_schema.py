@@ -39,7 +39,7 @@ class Schema:
 
     @classmethod
     def infer(cls, frame: pd.DataFrame, rules: Rules, from_array: bool = False) -> Self:
-        """Also warns of the columns that will not be filled from the data."""
+        """Infer the columns' kinds under the user's rules, and warn of those that will not be filled from the data."""
         names = frame.columns.tolist()
         categorical = {position(names, key, "categorical") for key in listed(rules.categorical)}
         passed = {position(names, key, "passthrough") for key in listed(rules.passthrough)}
@@ -88,14 +88,14 @@ class Schema:
         return isinstance(self.columns[index], Passed)
 
     def read(self, frame: pd.DataFrame) -> Floats:
-        """The code of every cell: (rows, columns)."""
+        """Return the code of every cell: (rows, columns)."""
         if self._floats(frame) and not np.isinf(codes := frame.to_numpy(copy=True)).any():
             return codes
         parts = zip(self.columns, frame.items(), self.markers, strict=True)
         return np.column_stack([column.read(unmarked(cells, markers)) for column, (_, cells), markers in parts])
 
     def write(self, frame: pd.DataFrame, given: Floats, filled: Floats) -> pd.DataFrame:
-        """A copy of `frame`, whose codes are `given`, with each gap that has a code in `filled` set to it."""
+        """Return a copy of `frame`, whose codes are `given`, with each gap that has a code in `filled` set to it."""
         result = frame.copy()
         changed = np.isnan(given) & ~np.isnan(filled)
         if not self.derived and (floats := self._floats(frame)):
@@ -113,7 +113,9 @@ class Schema:
         return result
 
     def _floats(self, frame: pd.DataFrame) -> list[Numbers]:
-        """The columns if every cell is its own code, which spares pandas' cost for each column; else none."""
+        """Return the columns if every cell is its own code, and else none. That case skips pandas' cost for each
+        column.
+        """
         numbers = [column for column in self.columns if isinstance(column, Numbers)]
         plain = len(numbers) == len(self.columns) and not any(self.markers) and set(frame.dtypes) == {np.dtype(float)}
         return numbers if plain else []
@@ -138,7 +140,7 @@ def _keep_order(table: pd.DataFrame, lesser: int, greater: int, changed: Mask) -
 
 
 def unmarked(cells: pd.Series, markers: list[Any]) -> pd.Series:
-    """The very same object, unless it holds a marker."""
+    """Return the very same object, unless it holds a marker."""
     if not markers:
         return cells
     found = cells.astype(object).isin(markers) & cells.notna()

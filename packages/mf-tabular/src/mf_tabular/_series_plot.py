@@ -33,7 +33,7 @@ def plot_series(
     subjects: Sequence[Any] | None = None,
     level: float = 0.9,
 ) -> Figure:
-    """Each column of numbers through time, with the fills and intervals of an imputer that was fitted with `time`.
+    """Draw each column of numbers through time, with the fills and intervals of an imputer that was fitted with `time`.
 
     By default it shows the eight columns and the three subjects with the most gaps. To look closer, pass fewer rows.
     """
@@ -97,7 +97,7 @@ def _chosen_subjects(timing: Timing, gaps: Indices, subjects: Sequence[Any] | No
 
 
 def _draw(axes: Axes, time: Floats, gaps: Mask, filled: Floats, low: Floats, high: Floats) -> None:
-    """Fills and bands are joined to the observed cells on either side."""
+    """Draw one column. Fills and bands are joined to the observed cells on either side."""
     joined = gaps | np.r_[gaps[1:], False] | np.r_[False, gaps[:-1]]
     marker = "." if len(time) <= 60 else None
     axes.fill_between(time, low, high, joined, color=FILLED, alpha=0.25, linewidth=0)

@@ -16,7 +16,7 @@ FALSE_ALARMS = 1e-4  # the chance of a warning where gaps fall at random
 
 
 def warn_of_skips(schema: Schema, codes: Floats, remedy: str) -> None:
-    """Once, for all columns that are missing in every row at some level of another. `remedy` is a template."""
+    """Warn once of the columns that are missing in every row at some level of another. `remedy` is a template."""
     gaps = np.isnan(codes)
     named = {*schema.where, *schema.derived}
     asked = [i for i in np.flatnonzero(gaps.sum(0) >= LEAST_ROWS).tolist() if i not in named and not gaps[:, i].all()]

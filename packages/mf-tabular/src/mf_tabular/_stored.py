@@ -26,7 +26,7 @@ ADDED = {"keep_extremes": False, "past_only": False} | dict.fromkeys(
 
 
 def store(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    """The state of an imputer with these attributes."""
+    """Return the state of an imputer with these attributes."""
     state = {**attributes, "format": VERSION}
     if answers := state.pop("_answers", None):
         filler = answers.filler

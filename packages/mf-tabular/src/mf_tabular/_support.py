@@ -24,7 +24,7 @@ class Support:
     levels: tuple[float, ...] = ()  # in order; if there are any, no other value occurs
     step: float = 0.0  # every value is a multiple of this
     spike: bool = False
-    power: float = 1.0  # of the scale on which it is drawn; 0 is the logarithm
+    power: float = 1.0  # the power of the scale on which it is drawn; 0 is the logarithm
     low: float = -np.inf
     high: float = np.inf
     ceiling: float = np.inf  # values pile up here, as at the top of a scale
@@ -61,7 +61,7 @@ class Support:
         return 0 < len(self.levels) <= MOST_CHOICES and not self.spike
 
     def with_zero(self) -> "Support":
-        """Of a column with levels: all of them, a spike's too."""
+        """Return the support of a column with levels, with a spike's zero among them."""
         return Support(tuple(sorted({*self.levels, *[0.0] * self.spike})))
 
     def scaled(self, values: Floats) -> Floats:
@@ -75,7 +75,7 @@ class Support:
         return np.exp(scaled.clip(max=700)) if self.power == 0 else scaled.clip(min=0) ** (1 / self.power)
 
     def nearest(self, values: Floats) -> Floats:
-        """The nearest level, or multiple of the step."""
+        """Return the nearest level, or multiple of the step."""
         if self.levels:
             return np.where(np.isnan(values), np.nan, np.take(self.levels, self.position(values)))
         return rounded(values, self.step).clip(max=self.ceiling)
@@ -84,13 +84,13 @@ class Support:
         return np.searchsorted(self._cuts[1:-1], values)
 
     def edges(self, values: Floats) -> tuple[Floats, Floats]:
-        """Of the stretch that `nearest` takes to each of these values."""
+        """Return the two ends of the stretch that `nearest` takes to each of these values."""
         if self.levels:
             return self._cuts[self.position(values)], self._cuts[self.position(values) + 1]
         return values - self.step / 2, np.where(values >= self.ceiling, np.inf, values + self.step / 2)
 
     def within(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
-        """The least and the greatest value between each pair of bounds; the bounds, if there is none."""
+        """Return the least and the greatest value between each pair of bounds; the bounds, if there is none."""
         if self.levels:
             levels = np.array([-np.inf, *self.levels, np.inf])
             least = levels[1:][np.searchsorted(self.levels, low)]
@@ -127,7 +127,7 @@ def choose_level(column: Column, fitted: Floats, mean: Floats, spread: Floats) -
 
 
 def decimals_of(cells: Floats) -> int | None:
-    """How many places write every cell exactly, also if it was once held in single precision."""
+    """Return how many places write every cell exactly, also if it was once held in single precision."""
     if np.abs(cells).max(initial=0) > 1e15:
         return None
     for places in range(MOST_DECIMALS + 1):
@@ -153,14 +153,14 @@ def rounded(values: Floats, step: float) -> Floats:
 
 
 def _levels(cells: Floats, column: Numbers) -> tuple[float, ...]:
-    """The share of values that occur once is the chance that a further cell brings a new one (Good, 1953)."""
+    """Return the column's values if a further cell is unlikely to bring a new one, by Good's estimate (1953)."""
     values, counts = np.unique(cells, return_counts=True)
     closed = len(values) <= min(MOST_LEVELS, len(cells) / 3) and (counts == 1).sum() <= max(1, 0.02 * len(cells))
     return tuple(values.tolist()) if closed and ((column.low <= values) & (values <= column.high)).any() else ()
 
 
 def _power(cells: Floats) -> float:
-    """The mildest that will do, since a relation that is straight in the column's own units bends on any other."""
+    """Return the mildest power that removes the skew, since any power bends a relation that was straight."""
 
     def skew(values: Floats) -> float:
         centred = values - values.mean()

@@ -9,9 +9,9 @@ from mf_core.base import Floats, Indices, Mask
 
 from ._filler import CodeFiller
 
-FAR = 3.7  # in standard units
-PENALTY = 2.0  # on a term in standard units: the weight of two rows
-MOST_PRODUCTS = 3  # of each of the two kinds
+FAR = 3.7  # predictors and scores are clipped at this many standard units
+PENALTY = 2.0  # the ridge penalty on a term in standard units, which is the weight of two rows
+MOST_PRODUCTS = 3  # the most products of each of the two kinds
 
 
 class Predictors:
@@ -50,7 +50,7 @@ class Terms:
 
     @classmethod
     def choose(cls, predictors: Floats, target: Floats, usable: Mask, room: int) -> Self:
-        """On the fitted rows, so that the choice does not flatter the regression on the others."""
+        """Choose the terms on the fitted rows, so that the choice does not flatter the regression on the others."""
         target = (target - target.mean()) / (target.std() or 1)
         singles = np.flatnonzero(usable)[np.argsort(-np.abs(target @ predictors)[usable], kind="stable")][:room]
         size = len(singles)
@@ -79,14 +79,14 @@ class Terms:
         return cls(singles, *(np.unique(np.reshape(pairs, (-1, 2, size + 1)), axis=0) for pairs in (centre, spread)))
 
     def __call__(self, predictors: Floats) -> tuple[Floats, Floats]:
-        """The terms of the centre and those of the spread, in these rows."""
+        """Return the terms of the centre and those of the spread, in these rows."""
         given = np.column_stack([predictors[:, self.singles], np.ones(len(predictors))])
         centre, spread = ((pairs @ given.T).prod(1).T.clip(-3 * FAR, 3 * FAR) for pairs in (self.centre, self.spread))
         return np.column_stack([given[:, :-1], centre]), spread
 
 
 def _clearest(correlations: Floats, rows: int, room: int) -> list[tuple[int, int]]:
-    """The places of the largest, if chance would seldom give one so large among so many."""
+    """Return the places of the largest, if chance would seldom give one so large among so many."""
     evidence = np.abs(correlations).ravel() * rows**0.5
     order = np.argsort(-evidence)[: min(room, MOST_PRODUCTS)]
     least = 0.5 + np.sqrt(2 * np.log(max(len(evidence), 10)))

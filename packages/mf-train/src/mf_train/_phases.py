@@ -100,7 +100,7 @@ def _find_checkpoint(init: str | os.PathLike[str]) -> Path:
 
 
 def _describe(recipe: Recipe, processes: Processes) -> str:
-    """How the phase will run. Refuses one that cannot, before any has begun."""
+    """Say how the phase will run, or refuse one that cannot, before any has begun."""
     if recipe.batches % processes.size:
         raise InputError(
             f"{processes.size} processes cannot share the {recipe.batches} batches of an update of {recipe.name}; "

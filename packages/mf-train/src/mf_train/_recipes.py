@@ -21,7 +21,7 @@ RECIPES: dict[str, Callable[[], Recipe | list[Recipe]]] = {
 
 
 def recipes(name: str) -> list[Recipe]:
-    """The phases of the named recipe, in order. Most have only one."""
+    """Return the phases of the named recipe, in order. Most have only one."""
     if name not in RECIPES:
         raise InputError(f"there is no recipe {name!r}; choose from {', '.join(RECIPES)}")
     phases = RECIPES[name]()

@@ -32,7 +32,7 @@ _TREATED_NAMES = ("treated", "treatment", "treat")
 
 
 def recognise(frame: pd.DataFrame) -> float:
-    """A file with gaps in its text is left to an adapter that can fill them."""
+    """Return the confidence that a frame is a panel. One with gaps in its text is left to an adapter that fills them."""
     if any(frame[name].isna().any() and not _measured(frame[name]) for name in frame.columns):
         return 0.0
     return 0.7 if len(dated_columns(frame)) or long_keys(frame) else 0.0
@@ -71,7 +71,7 @@ def predict(given: Trial, settings: Settings) -> Estimate:
 
 
 def complete(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings) -> pd.DataFrame:
-    """Each numeric column of a long file is a panel of its own. A treated cell is filled as treated."""
+    """Fill each numeric column of a long file as a panel of its own. A treated cell is filled as treated."""
     filled = frame.copy()
     if not _is_long(frame, options):
         wide = from_wide(frame)
@@ -99,7 +99,7 @@ def complete(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings
 
 
 def _filled(panel: pd.DataFrame, what: str, settings: Settings, treated: Mask | None = None) -> Floats:
-    """A flag stays within 0 and 1, and what is never negative stays so."""
+    """Return the panel with its gaps filled. A flag stays within 0 and 1, and what is never negative stays so."""
     given = panel.to_numpy()
     for note in wild_note(
         panel.index, panel.columns, what, given, wild_in_panel(given, False if treated is None else treated)
@@ -149,7 +149,7 @@ def _treatment_column(frame: pd.DataFrame, options: Mapping[str, str], layout: P
 
 
 def _like(column: pd.Series, values: Floats) -> pd.Series:
-    """The column with `values` in its gaps. Integers stay whole, and floats are never rounded."""
+    """Return the column with `values` in its gaps. Integers stay whole, and floats are never rounded."""
     if is_integer_dtype(column):
         return column.fillna(pd.Series(values.round(), column.index).where(column.isna()).astype(column.dtype))
     return pd.Series(values, column.index)

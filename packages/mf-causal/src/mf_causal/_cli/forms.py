@@ -22,7 +22,7 @@ _DATED = re.compile(rf"(?<![\d.])(1[6-9]|2[01])\d\d(?!\d)|^{_TIME_WORD}[ _]?\d+$
 def long_keys(
     frame: pd.DataFrame, unit: Hashable | None = None, time: Hashable | None = None
 ) -> tuple[Hashable, Hashable] | None:
-    """The unit and time columns: those named, or a pair that sets the rows out in a well-filled grid."""
+    """Return the unit and time columns: those named, or else a pair that sets the rows out in a well-filled grid."""
     if unit is not None and time is not None:
         return unit, time
     lay = [name for name in frame.columns if frame[name].notna().all()]
@@ -45,7 +45,7 @@ def long_layout(frame: pd.DataFrame, unit: Hashable | None, time: Hashable | Non
 
 
 def dated_columns(frame: pd.DataFrame) -> pd.Index:
-    """The columns of a wide file that are named as periods; none unless only labels stand beside them."""
+    """Return the columns of a wide file that are named as periods, provided that only labels stand beside them."""
     dated = pd.Index([name for name in frame.columns if _DATED.search(str(name))])
     others = frame.columns.difference(dated, sort=False)
     labels_only = not any(is_numeric_dtype(frame[name]) and frame[name].notna().any() for name in others[1:])
@@ -53,7 +53,7 @@ def dated_columns(frame: pd.DataFrame) -> pd.Index:
 
 
 def from_wide(frame: pd.DataFrame) -> pd.DataFrame:
-    """A row for each unit, named in the first column that is no period; the periods in order of time."""
+    """Return a wide file's panel, in order of time. Its first column that is not a period names the units."""
     periods = dated_columns(frame)
     if periods.empty:
         periods = frame.columns[0 if is_numeric_dtype(frame.iloc[:, 0]) else 1 :]

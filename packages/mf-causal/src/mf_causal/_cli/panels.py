@@ -31,7 +31,7 @@ class Columns:
 def read_panel(
     frame: pd.DataFrame, columns: Columns, starts: Sequence[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]:
-    """The outcomes, the treated mask, and the covariates, clusters and weights as options."""
+    """Return the outcomes, the treated mask, and the covariates, clusters and weights as keyword arguments."""
     keys = {"--unit": columns.unit, "--time": columns.time, "--outcome": columns.outcome}
     if not any([*keys.values(), columns.treated]) and not frame.iloc[:, 0].duplicated().any():
         check_columns(frame, [*dict.fromkeys(filter(None, [columns.cluster, columns.weights, *columns.covariates]))])
@@ -65,7 +65,7 @@ def read_panel(
 
 
 def named_units(panel: pd.DataFrame, typed: str) -> list[Hashable]:
-    """A list with commas between, in which a name that holds one is quoted; or one unit's whole name."""
+    """Return the units in a comma-separated list, which may quote its names, or the unit that has this whole name."""
     names = [typed] if typed in panel.index else next(csv.reader([typed], skipinitialspace=True))
     return [panel.index[_position(panel.index, name, "unit")] for name in names]
 

@@ -31,7 +31,7 @@ def write_cells(effect: Effect, panel: pd.DataFrame, mask: pd.DataFrame, path: P
 
 
 def findings(effect: Effect, scale: str, study: Mapping[str, Any], asked: Mapping[str, pd.DataFrame]) -> dict[str, Any]:
-    """Every estimate. Those that take many refits are there only if they were `asked` for."""
+    """Return every estimate by name. Those that take many refits are included only if they were `asked` for."""
     names = ["att", "se", "ci", "p_value", "lift", "lift_ci", "total", "total_ci", "level", "inference", "notes"]
     uniform = effect.by_event_time(**study, uniform=True)[["low", "high"]].add_prefix("uniform_")
     left_out = asked.get("leave_one_out")
@@ -71,7 +71,7 @@ def write_plan(plan: Power, output: Path | None, report: Path | None, plot: Path
 
 
 def _plain(value: Any) -> Any:
-    """JSON has no NaN."""
+    """Convert a value to what JSON can hold: frames become records, and NaN becomes null."""
     if isinstance(value, pd.DataFrame):
         return _plain(value.reset_index().to_dict("records"))
     if isinstance(value, dict):

@@ -17,17 +17,17 @@ STUDENT_BINS = 64
 
 
 def standard_borders(bins: int) -> Tensor:
-    """Symmetric borders out to ±30, finest near zero."""
+    """Return symmetric borders out to ±30, finest near zero."""
     return (torch.linspace(-1, 1, bins + 1) * math.asinh(60)).sinh() / 2
 
 
 def student_log_density(standard: Tensor) -> Tensor:
-    """Up to a constant."""
+    """Return the Student-t's log density, up to a constant."""
     return -(STUDENT_FREEDOM + 1) / 2 * (standard**2 / STUDENT_FREEDOM).log1p()
 
 
 def student_logits(borders: Tensor) -> Tensor:
-    """Logits under which the bars approximate a Student-t."""
+    """Return logits under which the bars approximate a Student-t."""
     return student_log_density((borders[1:] + borders[:-1]) / 2) + borders.diff().log()
 
 
@@ -44,7 +44,7 @@ class Bars:
     scale: Tensor  # (cells,)
 
     def rescaled(self, offset: Floats | float, factor: Floats | float) -> "Bars":
-        """The law of `offset + factor × X`, on the CPU in double precision."""
+        """Return the law of `offset + factor × X`, on the CPU in double precision."""
         location, scale = self.location.cpu().double(), self.scale.cpu().double()
         largest = torch.finfo(torch.float64).max
         shift, stretch = (torch.tensor(part, dtype=torch.float64) for part in (offset, factor))
@@ -52,7 +52,7 @@ class Bars:
         return Bars(self.logits.cpu(), self.borders.cpu().double(), location, scale)
 
     def pinned(self) -> "Bars":
-        """The same law, with gradients reaching only the logits."""
+        """Return the same law, with gradients reaching only the logits."""
         return replace(self, location=self.location.detach(), scale=self.scale.detach())
 
     def select(self, cells: Tensor) -> "Bars":
@@ -135,7 +135,7 @@ class Bars:
 
 
 def student_bars(location: Tensor, scale: Tensor) -> Bars:
-    """The law of a cell that no network has shaped."""
+    """Return the law of a cell that no network has shaped."""
     borders = standard_borders(STUDENT_BINS)
     return Bars(student_logits(borders).expand(len(location), -1), borders.to(location.dtype), location, scale)
 

@@ -14,7 +14,7 @@ from .scaling import mean_and_deviation
 
 
 class Distribution(Protocol):
-    """One law a cell. Arguments and results are float64, of shape (…, cells)."""
+    """One distribution for each cell. Arguments and results are float64, of shape (…, cells)."""
 
     def mean(self) -> Tensor: ...
     def std(self) -> Tensor: ...
@@ -82,7 +82,7 @@ class Mixture:
         return torch.stack([weight * distribution.cdf(value) for weight, distribution in self.parts]).sum(0)
 
     def quantile(self, level: Tensor) -> Tensor:
-        """By bisection, between the parts' own quantiles."""
+        """Find the quantiles by bisection, between the parts' own."""
         low, high = torch.stack([distribution.quantile(level) for _, distribution in self.parts]).aminmax(dim=0)
         for _ in range(24):
             middle = low / 2 + high / 2
@@ -123,7 +123,7 @@ class Rescaled:
 
 @dataclass(frozen=True)
 class Chances:
-    """Laws on the codes of labels: 0, 1, 2 and so on."""
+    """Distributions on the codes of labels: 0, 1, 2 and so on."""
 
     table: Tensor  # (cells, levels); each row sums to one
 
@@ -172,7 +172,7 @@ class Empirical:
 
 
 def chances_at(distribution: Distribution, cells: Indices, levels: int) -> Floats:
-    """(cells, levels), for cells of one column of labels. A law that is not on codes is certain of its mean."""
+    """Return the chances (cells, levels) in one column of labels. A distribution of numbers is certain of its mean."""
     match distribution:
         case Chances(table):
             return table.numpy()[cells]

@@ -33,13 +33,14 @@ class Run:
 class Fitted(Protocol):
     @abstractmethod
     def predict(self, rows: Grid | None, wanted: Where) -> Distribution:
-        """The `wanted` cells of new rows or, given None, of the fitted rows; in the grid's units and in that order.
+        """Return the `wanted` cells of new rows or, given None, of the fitted rows; in the grid's units and in that
+        order.
 
         It never changes the fit, and no new row's answer depends on another's.
         """
 
     def copula(self) -> Copula | None:
-        """Without one, joint draws take the dependence of the Gaussian draft."""
+        """Return how to make joint draws dependent, or None to take the dependence of the Gaussian draft."""
         return None
 
 
@@ -57,10 +58,10 @@ class Shortlister(Protocol):
 class Expert(Protocol):
     @abstractmethod
     def fit(self, grid: Grid, run: Run) -> Fitted:
-        """`grid` holds only the columns that `covers` chose."""
+        """Fit to a grid, which holds only the columns that `covers` chose."""
 
     def refusal(self, grid: Grid) -> str | None:
-        """Why this expert cannot take the grid. By default it needs the dense form."""
+        """Return why this expert cannot take the grid. By default it needs the dense form."""
         if grid.sparse and (cells := grid.shape[0] * grid.shape[1]) > DENSE_CELLS:
             return (
                 f"this model needs a dense grid of under {DENSE_CELLS:,} cells, and this one has {cells:,}; "
@@ -69,23 +70,23 @@ class Expert(Protocol):
         return None
 
     def covers(self, grid: Grid) -> Mask:
-        """The columns that it reads."""
+        """Mark the columns that it reads."""
         return grid.varied
 
     def answers(self, grid: Grid) -> Mask:
-        """Of the columns that it covers, those that it is worth asking for."""
+        """Mark the columns, of those that it covers, that it is worth asking for."""
         return np.ones(grid.shape[1], bool)
 
     def needs_spare_rows(self) -> bool:
-        """If so, the blend keeps some rows from every expert, passes them as `Run.spare`, and weighs on them."""
+        """Tell whether the blend must keep some rows from every expert, pass them as `Run.spare`, and weigh on them."""
         return False
 
     def promise(self, grid: Grid) -> float:
-        """From 0, not worth weighing beside another, to 1, the expert that the blend prefers when in doubt."""
+        """Return a prior score for this grid: from 0, not worth weighing beside another, to 1, preferred when in doubt."""
         return 0.5
 
     def parameters(self) -> Mapping[str, Tensor]:
-        """Its pre-trained weights, whose checksum a saved fit records."""
+        """Return the pre-trained weights, whose checksum a saved fit records."""
         return {}
 
 

@@ -32,7 +32,7 @@ class Triples:
 
     @cached_property
     def counts(self) -> Indices:
-        """Of each row's cells."""
+        """The number of cells in each row."""
         return np.bincount(self.rows, minlength=self.shape[0])
 
     def select(self, cells: Mask) -> "Triples":
@@ -42,7 +42,7 @@ class Triples:
         return csr_array((entries, (self.rows, self.columns)), shape=self.shape)
 
     def row_means(self, entries: Floats, prior: float | Floats = 0.0, strength: float = 1.0) -> Floats:
-        """Each row's mean of `entries`, as if it also held `strength` cells of value `prior`."""
+        """Return each row's mean of `entries`, as if it also held `strength` cells of value `prior`."""
         return np.asarray(
             (np.bincount(self.rows, entries, self.shape[0]) + strength * prior) / (self.counts + strength)
         )
@@ -60,7 +60,7 @@ class Grid:
 
     @classmethod
     def of(cls, cells: Floats | Triples, periods: bool = False) -> Self:
-        """With no categories. A single period is an ordinary column."""
+        """Make a grid with no categories. A single period is an ordinary column."""
         grid = cls(cells, np.arange(cells.shape[1]))
         return replace(grid, periods=periods and bool(grid.observed.any(0).sum() > 1))
 

@@ -24,19 +24,19 @@ def blocks(count: int, size: int) -> list[slice]:
 
 
 def true_first(mask: Tensor) -> Tensor:
-    """The positions of the true entries along the last axis, padded with false ones to the longest list."""
+    """Return the positions of the true entries along the last axis, padded with false ones to the longest list."""
     longest = max(1, int(mask.sum(-1).max()))
     return mask.byte().argsort(dim=-1, descending=True, stable=True)[..., :longest]
 
 
 def take_rows(matrices: Tensor, rows: Tensor) -> Tensor:
-    """From each of `matrices` (batch, rows, …), its own `rows` (batch, chosen)."""
+    """Take from each of `matrices` (batch, rows, …) its own `rows` (batch, chosen)."""
     first = torch.arange(len(rows))[:, None] * matrices.shape[1]
     return matrices.flatten(0, 1).index_select(0, (first + rows).flatten()).unflatten(0, rows.shape)
 
 
 def invert(matrices: Tensor) -> Tensor:
-    """Of positive definite matrices. Many small ones go through the sweep operator side by side."""
+    """Invert positive definite matrices. Many small ones go through the sweep operator side by side."""
     size = matrices.shape[-1]
     if size > SWEPT_SIZE or matrices.shape[:-2].numel() < SWEPT_COUNT:
         return torch.linalg.inv(matrices)
@@ -52,7 +52,7 @@ def invert(matrices: Tensor) -> Tensor:
 
 
 def inverse_diagonal(root: Tensor, step: int = 256) -> Tensor:
-    """The diagonal of a matrix's inverse, from its lower Cholesky factor. Solving in strips skips the zeros."""
+    """Return the diagonal of a matrix's inverse, from its lower Cholesky factor. Solving in strips skips the zeros."""
     size = root.shape[-1]
     strips = []
     for start in range(0, size, step):
@@ -62,7 +62,7 @@ def inverse_diagonal(root: Tensor, step: int = 256) -> Tensor:
 
 
 def weighted_sums(weights: Tensor, columns: Tensor) -> Tensor:
-    """`weights @ columns`, laid out for very few columns."""
+    """Return `weights @ columns`, laid out for very few columns."""
     return weights @ columns.mT.contiguous().mT
 
 

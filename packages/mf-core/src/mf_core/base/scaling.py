@@ -71,7 +71,7 @@ class PanelScaling:
 
 
 def fit_scaling(grid: Grid) -> Scaling:
-    """Every column must hold an observed cell."""
+    """Fit the scaling that suits a grid. Every column must hold an observed cell."""
     if grid.periods:
         return _fit_panel(grid.values)
     centre, scale = np.array([mean_and_deviation(column[~np.isnan(column)]) for column in grid.values.T]).T
@@ -79,7 +79,7 @@ def fit_scaling(grid: Grid) -> Scaling:
 
 
 def mean_and_deviation(cells: Floats) -> tuple[float, float]:
-    """Safe from overflow and underflow. The deviation takes the sign of the skew."""
+    """Return the mean and the deviation, without overflow or underflow. The deviation takes the sign of the skew."""
     if cells.min() == cells.max():
         return cells[0], 0.0
     size = _magnitude(cells)
@@ -90,7 +90,7 @@ def mean_and_deviation(cells: Floats) -> tuple[float, float]:
 
 
 def _magnitude(cells: Floats) -> float:
-    """A power of two, which divides exactly."""
+    """Return a power of two, which divides exactly."""
     return float(np.ldexp(1.0, np.frexp(np.nanmax(np.abs(cells)))[1] - 1))
 
 
@@ -113,7 +113,7 @@ def _fit_panel(values: Floats) -> PanelScaling:
 
 
 def period_effects(values: Floats) -> Floats:
-    """Two-way least squares, with the rows' effects solved out and averaging zero."""
+    """Return the periods' effects by two-way least squares, with the rows' effects averaging zero."""
     observed = ~np.isnan(values)
     within = np.nansum(values - np.nanmean(values, 1, keepdims=True), 0)
     normal = np.diag(observed.sum(0)) - observed.T @ (observed / observed.sum(1, keepdims=True))

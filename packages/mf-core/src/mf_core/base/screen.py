@@ -26,19 +26,20 @@ from .grid import Grid
 from .sampling import shuffled_rows
 from .wild import GAP, Extent, find_extent
 
-SAMPLE_ROWS = 2048  # on which columns' relations are measured
-RELATED, CLOSE, PROPORTIONAL = 0.5, 0.7, 0.85  # correlations
+SAMPLE_ROWS = 2048  # the most rows on which the columns' correlations are measured
+# Correlations from which a column can support a far cell, contradict it, and grow in step with it.
+RELATED, CLOSE, PROPORTIONAL = 0.5, 0.7, 0.85
 CONSENSUS = 0.25  # a row is as large as three in four of its related cells say
-SOLE_REACH = 10.0  # times as far out as the tame cells: how far a cell leads its row with no other to bear it out
-EXTREME = 2.0  # in a column's units
-ORDINARY = 0.85  # a quantile
+SOLE_REACH = 10.0  # with no related cell to support it, a cell may enlarge its row up to this many times the tame range
+EXTREME = 2.0  # a cell this many of its column's units out can support a far one
+ORDINARY = 0.85  # cells within this quantile, from either end, are ordinary
 LEANING, APART = 0.7, 1.8  # normal scores by which rows stand toward their value's end, or out in any column
-SURE = 2.6  # standard errors
+SURE = 2.6  # standard errors by which rows must lean toward a repeated value to explain it
 
 
 @dataclass(frozen=True)
 class Screened:
-    """A cell is `middle + stretch × (tame − middle)`, about its column's middle."""
+    """Rows as the experts read them. A cell is `middle + stretch × (tame − middle)`, about its column's middle."""
 
     tame: Floats  # NaN at gaps, and at the cells that no fill reads
     wild: Mask
@@ -61,7 +62,7 @@ class Screen:
         self.extent = _joined(extents)
 
     def __call__(self, rows: Floats) -> Screened:
-        """What becomes of a row depends on that row alone."""
+        """Screen some rows. What becomes of each depends on that row alone."""
         extent = self.extent
         excess, coded = extent.excess(rows), extent.coded(rows)
         coded = (coded | ((excess > GAP / 2) & np.isin(rows, self._codes))) & ~self._real
@@ -96,7 +97,7 @@ class Screen:
         return Screened(np.where(unread, np.nan, tame), wild, stretch if (stretch > 1).any() else None, extent.middle)
 
     def _judge_repeats(self) -> dict[int, list[float]]:
-        """The far values that repeat and are tame, by column. The others become codes."""
+        """Return the far values that repeat and are tame, by column. The others become codes."""
         values, tame = self._values, defaultdict(list)
         far = self.extent.excess(values) > GAP
         coded = self.extent.coded(values)
@@ -116,7 +117,7 @@ class Screen:
         return tame
 
     def _explained(self, column: int, holders: Mask, others: Floats) -> bool:
-        """Whether the rows that hold a value stand toward its end of the column, or apart in another column."""
+        """Tell whether the rows that hold a value stand toward its end of the column, or apart in another column."""
         seen = ~np.isnan(self._values[:, column])
         cells = self._values[seen, column]
         holders = holders[seen]
@@ -134,7 +135,7 @@ class Screen:
         return bool((apart > max(APART, surely * error)).any() and holders.sum() > 2)
 
     def _contradict(self, sizes: Floats, side: Floats, strength: Floats) -> Mask:
-        """The rows that hold a closely related cell, and no related one that lies far to its `side`."""
+        """Mark the rows that hold a closely related cell, and no related one that lies far to its `side`."""
         low, high = self._ordinary_range
         agreeing = np.where(side > 0, sizes > high, sizes < low) & (strength >= RELATED)
         return np.asarray((~np.isnan(sizes) & (strength >= CLOSE)).any(1) & ~agreeing.any(1))
@@ -144,7 +145,7 @@ class Screen:
         return pd.DataFrame(self._sample).quantile([1 - ORDINARY, ORDINARY]).to_numpy()
 
     def _relation(self, column: int) -> Floats:
-        """The column's correlation with each, over the tame cells, shrunk where those are few."""
+        """Return the column's correlation with each, over the tame cells, shrunk where those are few."""
         if column not in self._relations:
             both = np.ma.masked_invalid(self._sample + 0 * self._sample[:, [column]])
             own = np.ma.masked_invalid(0 * self._sample + self._sample[:, [column]])
@@ -167,11 +168,11 @@ def _joined(extents: list[Extent]) -> Extent:
 
 
 def _continues(distinct: Floats, value: float) -> bool:
-    """Whether a column's levels spread so fast that this could be the next, as with doses of 1, 10 and 100."""
+    """Tell whether a column's levels spread so fast that this could be the next, as with doses of 1, 10 and 100."""
     return not find_extent(distinct).implausible(np.asarray(value))
 
 
 def _normal_scores(values: Floats) -> Floats:
-    """Zero at gaps."""
+    """Return each column's normal scores, with zero at gaps."""
     ranks = rankdata(values, axis=0, nan_policy="omit")
     return np.nan_to_num(ndtri((ranks - 0.5) / (~np.isnan(values)).sum(0).clip(min=1)))

@@ -21,12 +21,12 @@ class Solutions:
     prefix: str = ""
 
     def within(self, name: str, *inputs: NDArray[Any]) -> "Solutions":
-        """For one part of a fit. What was solved for other `inputs`, beyond their rounding, is not found."""
+        """Return the store for one part of a fit. What was solved for other `inputs` is not found in it."""
         checksums = (f"-{zlib.crc32(np.nan_to_num(part).astype(np.float32).tobytes()):x}" for part in inputs)
         return Solutions(self.arrays, f"{self.prefix}{name}{''.join(checksums)}/")
 
     def recall(self, name: str, solve: Callable[[], Iterable[Any]]) -> Arrays:
-        """`solve` gives arrays, tensors or numbers. Copies come back, as arrays."""
+        """Return what `solve` gave, as copies in arrays. It may give arrays, tensors or numbers, and runs only once."""
         if (key := self.prefix + name) not in self.arrays:
             self.arrays[key] = tuple(map(np.asarray, solve()))
         return tuple(array.copy("K") for array in self.arrays[key])

@@ -49,11 +49,11 @@ class Timeline:
 
     @cached_property
     def span(self) -> float:
-        """Of the longest subject."""
+        """The time that the longest subject covers."""
         return float(np.bincount(self.spell, np.where(self.starts, 0, self.waits)).max())
 
     def neighbours(self, observed: Mask) -> tuple[Indices, Indices]:
-        """For each cell, the rows of its subject's previous and next observed cells in that column, or −1."""
+        """Return, for each cell, the rows of its subject's previous and next observed cells in that column, or −1."""
         count = len(self)
         rows = np.arange(count)[:, None]
         before, after = np.full((2, *observed.shape), -1)
@@ -64,7 +64,7 @@ class Timeline:
         return np.where(self.spell[before] == own, before, -1), np.where(self.spell[after] == own, after, -1)
 
     def subject_means(self, values: Floats) -> Floats:
-        """For each cell, the mean of its subject's observed cells in that column; zero if there is none."""
+        """Return, for each cell, the mean of its subject's observed cells in that column, or zero if there is none."""
         first = np.flatnonzero(self.starts)
         counts = np.add.reduceat(~np.isnan(values), first, dtype=int)
         return np.asarray((np.add.reduceat(np.nan_to_num(values), first) / counts.clip(min=1))[self.spell])

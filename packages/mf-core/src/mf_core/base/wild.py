@@ -18,9 +18,9 @@ SURPRISE = 6.0  # a tail with a power law makes so wide a gap about once in e⁶
 LOG_NORMAL_END = 4.5  # standard deviations
 TAIL_CELLS = 20  # the furthest tame cells, whose spacing shows how heavy the tail is
 PRIOR_CELLS, PRIOR_SPACING = 4, 0.4
-LEAST_SPIKE = 2  # zeros
+LEAST_SPIKE = 2  # the fewest zeros that make a spike
 FAR_SURPRISE, CODE_SURPRISE = 8.0, 40.0  # times the usual residual of a panel, for a cell that is suspect already
-SWEEPS = 4  # of a panel's medians
+SWEEPS = 4  # iterations of a panel's median polish
 MOST_NAMED = 5
 LASTING_CELLS = 3  # so many far cells in a row are a new level; one or two are a glitch
 END_CELLS = 5  # so many at the last tame value mark the end of a scale, and not a tail
@@ -49,12 +49,12 @@ class Extent:
     above: Floats
 
     def sizes(self, values: Floats) -> Floats:
-        """Signed distances from the middle, in units."""
+        """Return signed distances from the middle, in units."""
         with np.errstate(over="ignore"):
             return ((values / 2 - self.middle / 2) / self.unit).clip(-1e300, 1e300)
 
     def excess(self, values: Floats) -> Floats:
-        """How many times as far out each value is as the tame ones on its side."""
+        """Return how many times as far out each value is as the tame ones on its side."""
         sizes = self.sizes(values)
         return np.abs(sizes) / np.where(sizes < 0, -self.sizes(self.low), self.sizes(self.high)).clip(min=1)
 
@@ -63,7 +63,7 @@ class Extent:
         return (distances < -self.below) | (distances > self.above)
 
     def coded(self, values: Floats) -> Mask:
-        """A usual code for missing that is far, or that alone is negative."""
+        """Mark the usual codes for missing that are far out, or that alone are negative."""
         coded = (self.excess(values) > GAP) | ((values < 0) & (self.low >= 0))
         coded[coded] = looks_like_a_code(values[coded])
         return np.asarray(coded)
@@ -101,13 +101,13 @@ def find_extent(cells: Floats, tame: Floats | None = None) -> Extent:
 
 
 def wild_values(cells: Floats) -> Mask:
-    """Of cells on one scale, such as ratings, with nothing beside them that could explain a far one."""
+    """Mark the wild cells among some on one scale, such as ratings, where nothing could explain a far one."""
     extent = find_extent(cells[~np.isnan(cells)])
     return extent.coded(cells) | ((extent.excess(cells) > GAP) & extent.implausible(cells))
 
 
 def wild_in_panel(values: Floats, treated: Mask | bool = False) -> Mask:
-    """The cells of units × periods that are far from what their unit and their period lead one to expect.
+    """Mark the cells of units × periods that are far from what their unit and their period lead one to expect.
 
     An effect may be of any size, so `treated` cells are compared with one another, unless they hold a usual code.
     """
@@ -142,7 +142,7 @@ def lasting(values: Floats, far: Mask, timeline: Timeline) -> Mask:
 
 
 def _surprise(values: Floats, treated: Mask) -> Floats:
-    """What medians by unit and period leave of each cell, over what they usually leave in its unit and its period."""
+    """Return each cell's residual from a median polish, over the usual residual of its unit and its period."""
     left = pd.DataFrame(values / (np.fmax.reduce(np.abs(values), None) or 1))
     left.loc[:, left.mask(treated).count() < 3] = np.nan  # too few to say what is usual
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of lines with no cell
@@ -159,7 +159,7 @@ def _surprise(values: Floats, treated: Mask) -> Floats:
 
 
 def describe_wild(values: Floats, wild: Mask, place: Callable[[int, int], str]) -> str:
-    """The commonest wild values and their counts. `place` names the value in a row and column, and where it is."""
+    """Return the commonest wild values and their counts. `place` names the value in a row and column, and where it is."""
     rows, columns = np.nonzero(wild)
     found, first, counts = np.unique(values[wild], return_index=True, return_counts=True)
     parts = [
@@ -176,7 +176,7 @@ def _extent(*fields: float) -> Extent:
 
 
 def _last_tame(ladder: Floats, known: Mask, distinct: int) -> int:
-    """The last rung before a gap. `ladder` holds one side's ascending distances."""
+    """Return the last rung before a gap. `ladder` holds one side's ascending distances."""
     beyond = np.arange(len(ladder) - 1, 0, -1)
     gap = np.where(beyond <= max(3, distinct // 100), GAP, CLUSTER_GAP)
     jumps = (ladder[1:] / gap > ladder[:-1]) & (known[::-1].cumsum()[::-1][1:] == 0)
@@ -184,7 +184,7 @@ def _last_tame(ladder: Floats, known: Mask, distinct: int) -> int:
 
 
 def _log_normal_end(positive: Floats) -> float:
-    """A value that a log-normal law like the upper half of these would all but never pass."""
+    """Return a value that a log-normal law like the upper half of these would all but never pass."""
     logs = np.log(np.unique(positive))
     if len(logs) < LEAST_CELLS:
         return 0.0
@@ -194,7 +194,9 @@ def _log_normal_end(positive: Floats) -> float:
 
 
 def _widest_gap(distances: Floats) -> float:
-    """The ratio by which this tail's next value could outrun its last, from Hill's estimate and that one's error."""
+    """Return the ratio by which this tail's next value could outrun its last, from Hill's estimate and that one's
+    error.
+    """
     top = np.log(distances[-1 - min(TAIL_CELLS, len(distances) // 2) :])
     cells = len(top[1:]) + PRIOR_CELLS
     return float(np.exp((np.sum(top - top[:1]) + PRIOR_CELLS * PRIOR_SPACING) * np.expm1(SURPRISE / cells)))

@@ -53,30 +53,30 @@ class Completion:
 
     @isolated
     def quantile(self, level: Any) -> Any:
-        """At one level, or at each gap's entry of a matrix of levels."""
+        """Return the quantiles at one `level`, or at each gap's entry of a matrix of levels."""
         levels = self._at_gaps(level if np.ndim(level) else check_level(level))
         if not ((levels > 0) & (levels < 1)).all():
             raise InputError("each gap's level must lie strictly between 0 and 1")
         return self._matrix(self._given, self._distribution.quantile(levels))
 
     def interval(self, level: float = 0.9) -> tuple[Any, Any]:
-        """The central interval that holds a cell with probability `level`."""
+        """Return the central interval that holds a cell with probability `level`."""
         tail = (1 - check_level(level)) / 2
         return self.quantile(tail), self.quantile(1 - tail)
 
     @isolated
     def log_prob(self, values: Any) -> Any:
-        """The log density of `values` in the gaps, and NaN at observed cells."""
+        """Return the log density of `values` in the gaps, and NaN at observed cells."""
         return self._matrix(np.nan, self._distribution.log_prob(self._at_gaps(values)), bound=np.inf)
 
     @isolated
     def cdf(self, values: Any) -> Any:
-        """The probability that each gap is at most its entry of `values`, and NaN at observed cells."""
+        """Return the probability that each gap is at most its entry of `values`, and NaN at observed cells."""
         return self._matrix(np.nan, self._distribution.cdf(self._at_gaps(values)))
 
     @isolated
     def sample(self, count: int = 1, seed: int | None = 0) -> Any:
-        """Completed matrices, with each row's gaps drawn jointly.
+        """Return completed matrices, with each row's gaps drawn jointly.
 
         An array (count, rows, columns), or a list of DataFrames.
         """
@@ -109,7 +109,7 @@ class Completion:
 
 @isolated
 def label_chances(completion: Completion, column: int, levels: int) -> Floats:
-    """(rows, levels), for a column of labels; zeros where the label is observed."""
+    """Return the chances (rows, levels) in a column of labels, with zeros where the label is observed."""
     missing, distribution = completion._missing, completion._distribution  # noqa: SLF001
     row, along = missing.nonzero()
     cells = np.flatnonzero(along == column)

@@ -69,12 +69,12 @@ class Context:
         self._warn_of_wild(data, self._grid.values, new=False)
 
     def fit(self) -> "Context":
-        """Fit the experts now, so that the first answer is quick."""
+        """Fit the experts now, so that the first answer is quick, and return the context."""
         self._completer.fit()
         return self
 
     def complete(self, rows: Any) -> Completion:
-        """Complete rows over the context's columns. No row's answer depends on the others."""
+        """Return the `Completion` of `rows` over the context's columns. No row's answer depends on the others."""
         values = self._aligned(rows)
         if not np.array_equal(values, self._grid.values, equal_nan=True):
             self._warn_of_wild(rows, values, new=True)

@@ -31,7 +31,7 @@ def evaluate(
     designs: Sequence[str] = (),
     baselines: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """One row for each design, case, method and metric. With no names, the default designs and baselines run."""
+    """Return one row for each design, case, method and metric. With no names, the default designs and baselines run."""
     chosen = _named(suite.designs, designs, "design") or [design for design in suite.designs if design.default]
     methods: dict[str, Callable[[Any], Estimate]] = {
         "matrixformer": lambda given: predict(given, settings),
@@ -52,7 +52,7 @@ def evaluate(
 
 
 def summarise(scores: pd.DataFrame) -> pd.DataFrame:
-    """Each metric's mean over the cases, by design and method. A score that is NaN makes its mean so."""
+    """Return each metric's mean over the cases, by design and method. A score that is NaN makes its mean so."""
     means = scores.groupby(["design", "method", "metric"], sort=False)["value"].agg(lambda v: v.mean(skipna=False))
     lines = means.index.droplevel("metric").unique()
     return pd.DataFrame(means.unstack("metric").reindex(index=lines, columns=scores["metric"].unique()))
@@ -71,7 +71,7 @@ def _named(items: list[Any], names: Sequence[str], kind: str) -> list[Any]:
 
 
 def share_inside(case: Case, estimate: Estimate, scored: Mask | None = None) -> float | None:
-    """Of the `scored` cells, or else of all that have a truth; None for a method that gives no interval."""
+    """Return the share of the `scored` cells, or of all, that lie in their intervals; None if there are no intervals."""
     truth = case.truth
     scored = ~np.isnan(truth) if scored is None else scored
     if estimate.low is None or not scored.any():
@@ -81,7 +81,7 @@ def share_inside(case: Case, estimate: Estimate, scored: Mask | None = None) -> 
 
 
 def predicted_at(values: Floats, scored: Mask) -> Floats:
-    """A failure must not flatter a score."""
+    """Return the predictions at the scored cells, or raise if one is missing, so that no failure flatters a score."""
     if not np.isfinite(values[scored]).all():
         raise ValueError("a hidden cell has no prediction")
     return values[scored]

@@ -47,7 +47,7 @@ class Model:
 
     @cached_property
     def checksum(self) -> str:
-        """Of the experts' pre-trained weights."""
+        """The checksum of the experts' pre-trained weights."""
         experts = self.experts.items()
         return checksum({f"{n}/{key}": value.cpu() for n, e in experts for key, value in e.parameters().items()})
 
@@ -95,7 +95,7 @@ def load_model(model: ModelSpec = "compact") -> Model:
 
 
 def with_series(model: Model) -> Model:
-    """The model for rows in time: its own experts, and the shipped series expert unless it has one."""
+    """Return the model for rows in time: its own experts, and the shipped series expert unless it has one."""
     if SERIES.name in model.experts:
         return model
     series = SERIES.load(None) if "draft" in model.experts else _shipped(SERIES)
@@ -108,12 +108,12 @@ def _shipped(spec: Spec) -> Expert:
 
 
 def findable(model: Any) -> Any:
-    """A path is made absolute, so that it holds in another working directory."""
+    """Return the model with any path made absolute, so that it holds in another working directory."""
     return str(Path(model).absolute()) if isinstance(model, str | os.PathLike) and model not in NAMES else model
 
 
 def prepare(settings: Settings, saved: SavedFit | None = None) -> tuple[Model, Run]:
-    """The model, and how to fit it: from what was saved, if that belongs to these weights."""
+    """Return the model, and how to fit it: from what was saved, if that belongs to these weights."""
     model = load_model(settings.model)
     if saved and saved.checksum != model.checksum:
         warn(
@@ -134,7 +134,7 @@ def check_no_network(settings: Settings, task: str) -> None:
 
 @isolated
 def resolve_device(device: str | torch.device) -> torch.device:
-    """Networks run on the device; the drafts always run on the CPU."""
+    """Return the device on which networks will run. The drafts always run on the CPU."""
     chosen = ("cuda" if torch.cuda.is_available() else "cpu") if device == "auto" else device
     try:
         trial = torch.ones(1, 1, device=chosen)
@@ -147,7 +147,7 @@ def resolve_device(device: str | torch.device) -> torch.device:
 
 
 def describe_hardware(device: str = "auto") -> dict[str, str]:
-    """Where the shipped networks would run and with which attention kernel, each with its reason."""
+    """Return where the shipped networks would run and with which attention kernel, each with its reason."""
     chosen, config = resolve_device(device), NetworkConfig.compact()
     if chosen.type == "cuda":
         reason = torch.cuda.get_device_name(chosen)

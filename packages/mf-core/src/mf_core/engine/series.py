@@ -20,8 +20,8 @@ from .blend import Marginals
 from .models import SavedFit, load_model, prepare, with_series
 from .series_blend import SeriesBlend
 
-HISTORY_ROWS = 1024  # that are read on either side of a new row
-FIRST_ROWS = 24  # that the first fit of a past-only completer waits for
+HISTORY_ROWS = 1024  # fitted rows that are read on either side of a new row
+FIRST_ROWS = 24  # rows that the first fit of a past-only completer waits for
 SHARED_KEYS = 0.5  # the share of distinct rows that repeat a subject and a time, past which those name groups
 
 
@@ -54,7 +54,7 @@ class SeriesCompleter:
 
     @isolated
     def predict(self, values: Floats, timeline: Timeline) -> tuple[dict[str, float], Distribution]:
-        """The experts' weights, and the gaps in row-major order."""
+        """Return the experts' weights, and the gaps in row-major order."""
         grid, places, fits = self._continued(values, timeline)
         row, column = np.isnan(values).nonzero()
         row = places[row]
@@ -75,7 +75,7 @@ class SeriesCompleter:
         return weights, Piecewise(len(row), pieces)
 
     def paths(self, values: Floats, timeline: Timeline, rng: Generator) -> Floats:
-        """A standard normal for each cell. Those of the gaps depend on one another, across columns and in time."""
+        """Return a standard normal for each cell. Those of the gaps depend on one another, across columns and in time."""
         grid, places, fits = self._continued(values, timeline)
         normals = rng.standard_normal(grid.shape)
         for number in np.unique(fits[places]).tolist():
@@ -87,7 +87,7 @@ class SeriesCompleter:
         return normals[places]
 
     def _blend(self, number: int) -> SeriesBlend | None:
-        """Fitted on the rows up to that end, if anything varies in them."""
+        """Return the blend of the rows up to that end, or None if nothing varies in them."""
         if number >= 0 and number not in self._blends:
             grid = self._grid.rows(np.flatnonzero(_timeline(self._grid).time <= self._ends[number]))
             run = replace(self._run, solved=self._run.solved.within(f"series {number}"))
@@ -98,7 +98,7 @@ class SeriesCompleter:
         return self._blends.get(number)
 
     def _continued(self, values: Floats, timeline: Timeline) -> tuple[Grid, Indices, Indices]:
-        """The rows in order, amid the history that is near them; where each of them is; and each row's fit.
+        """Return the rows in order, amid the history that is near them; where each of them is; and each row's fit.
 
         A row takes the place of its earlier self in the history, and a repeated row is read once.
         """
@@ -124,7 +124,7 @@ class SeriesCompleter:
         return np.flatnonzero(~pd.DataFrame(contents).duplicated()) if self._keyed else without_copies(contents)
 
     def _order(self, grid: Grid) -> Indices:
-        """By subject and time. Rows that tie fall at random, in an order that their content fixes."""
+        """Order the rows by subject and time. Ties are broken pseudo-randomly, by the rows' content."""
         timeline = _timeline(grid)
         order = np.lexsort((timeline.time, timeline.subject))
         ties = timeline.rows(order).waits == 0
@@ -145,7 +145,7 @@ def _contents(grid: Grid) -> Floats:
 
 
 def _carried(grid: Grid, cells: Where) -> Distribution:
-    """Before there is a fit: the subject's last value, or else the column's mean so far. NaN if it has no past."""
+    """Predict before there is a fit: the subject's last value, or else the column's mean so far, or else NaN."""
     timeline = _timeline(grid)
     so_far = pd.DataFrame(grid.values).iloc[timeline.time.argsort(kind="stable")].expanding()
     mean, deviation = (part.sort_index().to_numpy()[cells] for part in (so_far.mean(), so_far.std()))

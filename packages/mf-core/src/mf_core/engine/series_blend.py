@@ -28,7 +28,7 @@ LEVEL = 0.9
 
 @dataclass(frozen=True)
 class _Candidates:
-    """For some of the wanted cells."""
+    """The series expert's answer for some of the wanted cells, and the way to each other answer."""
 
     at: Indices
     bars: Bars
@@ -38,7 +38,7 @@ class _Candidates:
 
 
 class SeriesBlend:
-    """Every grid is in order of subject and time. It answers for `columns`; the other experts read all of them."""
+    """The blend of a grid in order of subject and time. It answers for `columns`; the other experts read them all."""
 
     @isolated
     def __init__(self, grid: Grid, columns: Mask, model: Model, run: Run, past_only: bool) -> None:
@@ -76,7 +76,7 @@ class SeriesBlend:
         return pieces
 
     def paths(self, rows: Grid, rng: Generator) -> Floats:
-        """(rows, `columns`): standard normals that depend on one another as the gaps do."""
+        """Return standard normals (rows, `columns`) that depend on one another as the gaps do."""
         assert rows.timeline is not None
         return self._series.paths(~rows.observed[:, self.columns], rows.timeline, rng)
 
@@ -88,7 +88,7 @@ class SeriesBlend:
             self._rowwise = Blend(self._with_time(grid.rows(shuffled[:CONTEXT_ROWS])), self._model, run)
 
     def _with_time(self, grid: Grid) -> Grid:
-        """As ordinary rows, with the time and the phase of its cycle as further columns."""
+        """Return the grid as ordinary rows, with the time and the phase of its cycle as further columns."""
         assert grid.timeline is not None
         extra = np.column_stack([grid.timeline.time, self._series.drafter.seasons.phases(grid.timeline)])
         return Grid(
@@ -97,7 +97,7 @@ class SeriesBlend:
         )
 
     def _candidates(self, rows: Grid, wanted: Where, weighed: Mask) -> Iterator[_Candidates]:
-        """The other experts are asked only for the groups that are `weighed`."""
+        """Yield the candidate answers. The other experts are asked only for the groups that are `weighed`."""
         lonely = np.asarray(~rows.observed[:, self.columns].any(1))
         places = self.columns.cumsum() - 1
         for reading in self._series.read(rows.columns(self.columns), (wanted[0], places[wanted[1]])):

@@ -14,7 +14,7 @@ PARTS = 24  # of the rows; a column with many gaps hides cells in only some of t
 
 
 def rows_to_fit(grid: Grid) -> Indices:
-    """A few long stretches, spread over the rows, and enough of every column."""
+    """Return a few long stretches, spread over the rows, and enough of every column."""
     count = grid.shape[0]
     if count <= STRETCHES * STRETCH_ROWS:
         return np.arange(count)
@@ -28,7 +28,7 @@ def rows_to_fit(grid: Grid) -> Indices:
 
 
 def cells_to_hide(grid: Grid, seed: int, shifts: Iterable[float] = SHIFTS) -> Mask:
-    """The grid's own gaps, moved in time; single cells where those are few. Every column stays varied."""
+    """Mark the grid's own gaps, moved in time, and single cells where those are few. Every column stays varied."""
     rng = np.random.default_rng(seed)
     observed, count = grid.observed, grid.shape[0]
     hidden = np.zeros(grid.shape, bool)

@@ -18,7 +18,7 @@ LEAST_ROWS = 8  # with held-out cells; fewer give no standard error worth the na
 
 
 def choose_hidden(grid: Grid, seed: int) -> Where:
-    """Cells to weigh the experts on, chosen by content. Columns that the drafts leave out together go together."""
+    """Return cells to weigh the experts on, chosen by content. Columns that the drafts leave out together go together."""
     if grid.sparse:
         first = slice(int(np.ceil(HELD_OUT * len(grid.triples.values))))
         return grid.triples.rows[first], grid.triples.columns[first]
@@ -35,7 +35,7 @@ def choose_hidden(grid: Grid, seed: int) -> Where:
 
 
 def split_rows(grid: Grid, seed: int) -> tuple[Indices, Indices]:
-    """Rows to learn from and spare rows, each shuffled by content. A column's first few cells are never spare."""
+    """Return rows to learn from and spare rows, each shuffled by content. A column's first few cells are never spare."""
     order = shuffled_rows(fit_scaling(grid).forward(grid.values), seed)
     observed = grid.observed[order]
     spare = np.arange(len(order)) >= (1 - SPARE_SHARE) * len(order)
@@ -44,7 +44,7 @@ def split_rows(grid: Grid, seed: int) -> tuple[Indices, Indices]:
 
 
 def choose_in_spare(spare: Grid, seed: int) -> tuple[Grid, Where]:
-    """A few copies of the spare rows, and different cells to hide in each."""
+    """Return a few copies of the spare rows, and different cells to hide in each."""
     rows = np.arange(min(spare.shape[0], SPARE_TRIAL_ROWS))
     turn = np.random.default_rng(seed).random((len(rows), spare.shape[1])) // HELD_OUT
     copies = spare.rows(np.tile(rows, SPARE_MASKS))
@@ -82,7 +82,7 @@ def best_weight(usual: Floats, other: Floats) -> float:
 
 
 def cautious_weight(usual: Floats, other: Floats, rows: Indices, caution: float = CAUTION) -> float:
-    """The weight of `other`, shrunk toward the better expert, who is the `usual` one when in doubt.
+    """Return the weight of `other`, shrunk toward the better expert, who is the `usual` one when in doubt.
 
     The errors in one of the `rows` are related, so each row counts as one piece of evidence.
     """
@@ -96,7 +96,7 @@ def cautious_weight(usual: Floats, other: Floats, rows: Indices, caution: float 
 
 
 def column_weights(usual: Floats, other: Floats, cells: Where, columns: int, caution: float = CAUTION) -> Floats:
-    """The cautious weight, moved toward each column's own as far as the columns differ beyond their noise.
+    """Return the cautious weight, moved toward each column's own as far as the columns differ beyond their noise.
 
     That is a random-effects estimate, with DerSimonian and Laird's variance between columns, made cautious too.
     """

@@ -27,7 +27,7 @@ def with_constant(values: Tensor) -> Tensor:
 
 
 def moments_of(covariance: Tensor, mean: Tensor | None = None) -> Tensor:
-    """The second moments of a row and its trailing constant."""
+    """Return the second moments of a row and its trailing constant."""
     centre = with_constant(torch.zeros_like(covariance[..., 0]) if mean is None else mean)
     return pad(covariance, (0, 1, 0, 1)) + centre[..., None] * centre[..., None, :]
 
@@ -45,14 +45,14 @@ class Gaps:
         self._pairs = torch.where(self._both, pairs, width**2 + torch.eye(real.shape[-1], dtype=torch.long)).flatten(1)
 
     def covariance(self, precision: Tensor) -> Tensor:
-        """(batch, rows, gaps, gaps), zero at padding. Inverting this block alone costs gaps³ a row, not columns³."""
+        """Return the gaps' covariance (batch, rows, gaps, gaps), zero at padding. It costs gaps³ a row, not columns³."""
         block = pad(pad(precision.flatten(1), (0, 1)), (0, 1), value=1.0).gather(1, self._pairs)
         covariance = invert(block.view(self._both.shape))
         covariance.diagonal(0, -2, -1).mul_(self._both.diagonal(0, -2, -1))
         return covariance
 
     def add_up(self, covariance: Tensor, matrix: Tensor) -> Tensor:
-        """`matrix` (batch, columns, columns) plus every row's `covariance`."""
+        """Return `matrix` (batch, columns, columns) plus every row's `covariance`."""
         total = pad(matrix.flatten(1), (0, 2)).scatter_add_(1, self._pairs, covariance.flatten(1))
         return total[:, :-2].view_as(matrix)
 
@@ -68,7 +68,7 @@ class Rows:
         self.gaps = gaps or Gaps(self.missing)
 
     def fill(self, precision: Tensor) -> tuple[Tensor, Tensor]:
-        """The rows with their conditional means, and the covariance of their gaps."""
+        """Return the rows with their conditional means, and the covariance of their gaps."""
         covariance = self.gaps.covariance(precision)
         pull = (self.known @ precision).gather(-1, self.gaps.columns)
         return self.known.scatter_add(-1, self.gaps.columns, -(covariance * pull[..., None, :]).sum(-1)), covariance

@@ -27,7 +27,7 @@ class Gaussian:
 def fit_gaussian(
     rows: Rows, start: Tensor, target: Target, strength: float, steps: int, freedom: float | None = None
 ) -> Gaussian:
-    """EM from the moments `start`, with the target counting as `strength` rows."""
+    """Fit by EM from the moments `start`, with the target counting as `strength` rows."""
     count = rows.known.shape[1]
     moments = start
     for _ in range(steps):
@@ -38,7 +38,7 @@ def fit_gaussian(
 
 
 def pairwise_correlation(values: Tensor) -> Tensor:
-    """A first estimate for standardised columns; it need not be positive definite."""
+    """Return a first estimate for standardised columns; it need not be positive definite."""
     observed = (~values.isnan()).double()
     known = values.nan_to_num().double()
     correlation = (known.mT @ known / (observed.mT @ observed + 2)).clamp(-1, 1)
@@ -47,7 +47,7 @@ def pairwise_correlation(values: Tensor) -> Tensor:
 
 
 def factor_target(covariance: Tensor, rank: int, ridge: float = 0.0) -> Tensor:
-    """A few factors plus per-column noise, mixed with a share `ridge` of the identity."""
+    """Return a few factors plus per-column noise, mixed with a share `ridge` of the identity."""
     columns = covariance.shape[-1]
     rank = max(1, min(rank, columns // 3))
     total = covariance.diagonal(0, -2, -1).clamp(min=1e-2)
@@ -61,7 +61,7 @@ def factor_target(covariance: Tensor, rank: int, ridge: float = 0.0) -> Tensor:
 
 
 def spikes_of(covariance: Tensor, rank: int, floor: Tensor) -> Tensor:
-    """The part of the leading `rank` eigenvalues above `floor`.
+    """Return the part of the leading `rank` eigenvalues above `floor`.
 
     The floor rises to the first eigenvalue left out, so tied directions are treated alike.
     """

@@ -34,18 +34,18 @@ def second_moment(mean: Tensor, covariance: Tensor) -> Tensor:
 
 
 def pooled(weights: Tensor, matrices: Tensor) -> Tensor:
-    """Weighted sums of small matrices: (…, m, n) with (…, n, k, k) gives (…, m, k, k)."""
+    """Return weighted sums of small matrices: (…, m, n) with (…, n, k, k) gives (…, m, k, k)."""
     return (weights @ matrices.flatten(-2)).unflatten(-1, matrices.shape[-2:])
 
 
 def posterior(precision: Tensor, pull: Tensor) -> tuple[Tensor, Tensor]:
-    """A Gaussian's mean and covariance from its natural parameters."""
+    """Return a Gaussian's mean and covariance from its natural parameters."""
     covariance = invert(precision)
     return (covariance * pull[..., None, :]).sum(-1), covariance
 
 
 def _initial_scores(known: Tensor, rank: int) -> Tensor:
-    """Principal components; directions that tie at the cut, or carry nothing, start at zero."""
+    """Return principal components; directions that tie at the cut, or carry nothing, start at zero."""
     strengths, directions = torch.linalg.eigh(spikes_of(known.mT @ known, rank, torch.zeros(())))
     scores = known @ directions[..., -rank:]
     variance = scores.square().mean(1, keepdim=True) + 1e-9
@@ -61,7 +61,7 @@ def fit_low_rank(values: Tensor) -> LowRank:
 
 
 def fit_loadings(values: Tensor, start: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """From first scores (batch, rows, rank): each column's mean and loadings, its noise, and each cell's leverage."""
+    """Return each column's mean and loadings, its noise, and each cell's leverage, from first scores."""
     observed = (~values.isnan()).double()
     known = values.nan_to_num().double()
     batch, _, columns = values.shape

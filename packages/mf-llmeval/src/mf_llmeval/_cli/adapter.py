@@ -1,4 +1,4 @@
-"""A leaderboard file, as `mf complete` and `mf evaluate` meet it."""
+"""What `mf complete` and `mf evaluate` ask of this package."""
 
 from collections.abc import Mapping
 
@@ -18,7 +18,7 @@ from .._warnings import warn_of_leaderboard
 
 
 def recognise(frame: pd.DataFrame) -> float:
-    """A column of models, beside tasks and scores or beside columns that are mostly fractions and percentages."""
+    """Return the confidence that a frame is a leaderboard: a column of models, beside columns that look like scores."""
     model, task, score = (usual_column(frame, role) for role in ROLES)
     if model is None or frame.columns.has_duplicates:
         return 0.0

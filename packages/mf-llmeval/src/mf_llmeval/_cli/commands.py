@@ -22,7 +22,7 @@ from .source import SOURCE, BoardSource, source_options
 if TYPE_CHECKING:
     from .._leaderboard import Leaderboard
 
-FEWEST_TO_CHECK = 8  # models
+FEWEST_TO_CHECK = 8  # the fewest models with which a selection is checked on the strongest
 
 
 @click.command()
@@ -143,7 +143,7 @@ def _backtest(
 
 
 def _frontier_check(board: Leaderboard, choose: Callable[..., list[Any]], settings: Settings) -> str:
-    """The next model is likely to be stronger than most, so folds of ordinary models flatter a selection."""
+    """Say how the selection fares on the strongest models, which are more like the next model than a fold is."""
     from .._backtest import score_splits
     from .._holding_out import hold_out_models
 

@@ -43,7 +43,7 @@ class BoardSource:
             return as_leaderboard(board, self.lower_is_better, self.bounds)
 
     def load(self, path: Path, like: Leaderboard | None = None) -> Leaderboard:
-        """New models are read `like` the leaderboard, though the two need not have the same layout."""
+        """Read a leaderboard or, given the one that they should be `like`, new models in any layout."""
         from .._folders import holds_results
         from .._loading import Request, load_path
 
@@ -62,7 +62,7 @@ class BoardSource:
 
 
 def source_options(command: Command) -> Command:
-    """Adds the argument SCORES with the flags that describe it, and passes them as `source`."""
+    """Add the argument SCORES and the flags that describe it to a command, which receives them as `source`."""
 
     @click.argument("scores", type=SOURCE)
     @click.option("--column", multiple=True, metavar="ROLE=NAME", help="The column of the model, task or score.")

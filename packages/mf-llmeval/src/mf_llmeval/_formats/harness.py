@@ -67,7 +67,7 @@ def _setup(data: dict[str, Any], task: str) -> dict[str, str]:
 
 
 def _shared(setups: list[dict[str, str]]) -> dict[str, str]:
-    """A group's set-up is what its members have in common, and it is partial if any of them is."""
+    """Return a group's set-up, which is what its members have in common. It is partial if any of them is."""
     common = {name: value for name, value in setups[0].items() if all(other.get(name) == value for other in setups)}
     limits = [setup["limit"] for setup in setups if setup.get("limit", NO_LIMIT) != NO_LIMIT]
     return {name: value for name, value in common.items() if name != "samples"} | setup_of(

@@ -12,7 +12,7 @@ def wrote(data: Any) -> bool:
 
 
 def read(data: Any) -> Report:
-    """The first table holds the main metrics. The rest hold efficiency and the like, or break it down."""
+    """Read the first table, which holds the main metrics. The others hold efficiency, or break those down."""
     table, *others = data if isinstance(data, list) else [data]
     header, rows = table["header"], table["rows"]
     if not header or not str(header[0]["value"]).startswith("Model"):

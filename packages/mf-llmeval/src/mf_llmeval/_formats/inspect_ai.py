@@ -11,7 +11,7 @@ import pyarrow
 
 from .report import Report, Result, UnusableError, is_number, limit_of, setup_of, variant_name
 
-ZSTANDARD = 93  # a zip's number for that method
+ZSTANDARD = 93  # the number of that compression method in a zip file
 LARGEST_HEADER = 1 << 28  # bytes
 SHOTS = "fewshot", "few_shot", "num_fewshot", "shots"
 SPREADS = "std", "var"
@@ -22,7 +22,7 @@ def wrote(data: dict[str, Any]) -> bool:
 
 
 def header_of(path: Path) -> Any:
-    """An archive's log, without the samples."""
+    """Return an archive's log, without the samples."""
     with zipfile.ZipFile(path) as archive:
         if "header.json" not in archive.namelist():
             raise UnusableError("its run has not ended")

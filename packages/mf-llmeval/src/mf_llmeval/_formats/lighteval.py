@@ -19,7 +19,7 @@ def read(data: dict[str, Any], fallback: str) -> Report:
     means = [key for key in data["results"] if key == "all" or ":_average" in key]
     tasks = {key: _task_config(data, key) for key in data["results"] if key not in means}
     sizes = {key: own.get("effective_num_docs") for key, own in tasks.items()}
-    seconds = shares_of(general.get("total_evaluation_time_secondes"), sizes)  # so spelt
+    seconds = shares_of(general.get("total_evaluation_time_secondes"), sizes)  # lighteval misspells this key
     results, parts = [], defaultdict(set)
     for key, own in tasks.items():
         suite, task, shots = _split_key(key)
@@ -51,7 +51,7 @@ def read(data: dict[str, Any], fallback: str) -> Report:
 
 
 def _split_key(key: str) -> tuple[str | None, str, str | None]:
-    """From "suite|task|shots", or the later "task|shots"."""
+    """Return the suite, task and shots of a key such as "suite|task|shots", or the later "task|shots"."""
     fields = key.split("|")
     if len(fields) > 2:
         return fields[0], fields[1], fields[2]

@@ -70,7 +70,7 @@ def read(data: dict[str, Any], path: Path, root: Path) -> Report:
 
 
 def parts_among(tasks: Collection[str]) -> dict[str, set[str]]:
-    """No file says what an aggregate is made of."""
+    """Return the parts of each aggregate among these tasks, by their names, since no file lists them."""
     parts = {name: {task for task in tasks if re.fullmatch(pattern, task)} for name, pattern in AGGREGATES.items()}
     return {name: found for name, found in parts.items() if found}
 
@@ -87,7 +87,7 @@ def _old_main_score(task: str, part: Any) -> float | None:
 
 
 def _model(path: Path, root: Path) -> tuple[str, str]:
-    """From <org__model>/<revision>/<Task>.json, or the older <model>/<Task>.json."""
+    """Return the model and revision of a path such as <org__model>/<revision>/<Task>.json or <model>/<Task>.json."""
     folder = path.absolute().parent
     deep = len(path.relative_to(root).parts) > 2 or "__" in folder.parent.name or (folder / "model_meta.json").exists()
     model, revision = (folder.parent.name, folder.name) if deep and "__" not in folder.name else (folder.name, "")

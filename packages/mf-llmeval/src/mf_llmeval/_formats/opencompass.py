@@ -38,7 +38,7 @@ def read(frame: pd.DataFrame) -> Report:
 
 
 def _parts(groups: set[str], tasks: set[str]) -> dict[str, set[str]]:
-    """The summary does not list a group's members. They bear its name, as "lukaemon_mmlu_law" bears "mmlu"."""
+    """Return each group's members, which bear its name as "lukaemon_mmlu_law" bears "mmlu". The file lists none."""
     sections = {group: whole for group in groups for whole in groups if group.startswith(f"{whole}-")}  # "mmlu-stem"
     parts = defaultdict(set)
     for task in tasks:

@@ -16,7 +16,7 @@ NARROW_TYPE = re.compile(r"int[248]|[248]bit|fp[48]|float[48]|nf4", re.IGNORECAS
 
 
 class UnusableError(Exception):
-    """Why a file is skipped."""
+    """A file must be skipped, for the reason in the message."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +51,15 @@ class Report:
 
 
 def setup_of(**fields: Any) -> dict[str, str]:
-    """Without what is unknown."""
+    """Return a set-up of these fields as text, without those that are unknown."""
     return {name: _text(value) for name, value in fields.items() if value is not None}
 
 
 def limit_of(asked: Any, done: int | None, size: int | None) -> Any:
-    """A run can be cut without a limit. One above the task's size leaves it whole, and so suits any: that is None."""
+    """Return the limit that a run had, which may be cut short without asking for one.
+
+    A limit above the task's size leaves the run whole, and gives None, which suits any set-up.
+    """
     if done is None or size is None:
         return asked or NO_LIMIT
     if done < size:
@@ -65,7 +68,7 @@ def limit_of(asked: Any, done: int | None, size: int | None) -> Any:
 
 
 def variant_name(model: str, arguments: Mapping[str, Any]) -> str:
-    """Such as "org/model@step1 (load_in_4bit)"."""
+    """Return a model's name with the arguments that make it a variant, such as "org/model@step1 (load_in_4bit)"."""
     marks = [
         name if _text(value) == "yes" else f"{name}={_text(value)}"
         for name, value in sorted(arguments.items())
@@ -85,7 +88,7 @@ def scores_of(row: Mapping[str, Any]) -> dict[str, float]:
 
 
 def shares_of(seconds: Any, sizes: Mapping[str, Any]) -> dict[str, float]:
-    """A run's time, shared among its tasks by their numbers of questions."""
+    """Return a run's time, shared among its tasks by their numbers of questions."""
     total = pd.to_numeric(seconds, errors="coerce")
     if not is_number(total := float(total)) or total <= 0:
         return {}
@@ -101,7 +104,7 @@ def is_number(value: Any) -> TypeGuard[float]:
 
 
 def _is_set(name: str, value: Any) -> bool:
-    """Thinking is on unless it is switched off, so there "no" says something."""
+    """Tell whether an argument departs from its default. Thinking is on by default, so there "no" counts."""
     return _text(value) not in ("", "None", "{}") and (_text(value) != "no" or "thinking" in name)
 
 

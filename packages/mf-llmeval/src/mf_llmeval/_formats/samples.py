@@ -17,7 +17,7 @@ NOT_METRICS = "doc_id", "doc", "target"
 
 
 def read(path: Path, root: Path) -> Report:
-    """The model and the set-up are in the results that were written with the log."""
+    """Read a log of questions. The model and the set-up come from the results that were written with it."""
     if not (named := NAME.fullmatch(path.name)):
         raise UnusableError("it is not named samples_TASK_DATE.jsonl, as lm-evaluation-harness names its logs")
     task, stamp = named.groups()

@@ -27,7 +27,7 @@ def complete(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings
 
 
 def load(frame: pd.DataFrame, options: Mapping[str, str]) -> Feedback:
-    """Ratings that are all the same leave no error to measure, so they are judged as events."""
+    """Read the feedback. Ratings that are all the same leave no error to measure, so they count as events."""
     feedback = layout.load(frame, options)
     return Feedback(feedback.rows.assign(rating=1.0), True) if feedback.rows["rating"].nunique() == 1 else feedback
 

@@ -23,7 +23,7 @@ from .._feedback import Feedback, read_columns, read_triples
 from .._ids import as_index
 
 MOST_LEVELS = 21  # a column with more values is not taken for ratings unless its name says so
-LEAST_UNNAMED = 50  # rows
+LEAST_UNNAMED = 50  # the fewest rows on which unnamed columns are judged by their cells
 
 
 def recognise(frame: pd.DataFrame) -> float:
@@ -55,7 +55,7 @@ def load(frame: pd.DataFrame, options: Mapping[str, str]) -> Feedback:
 
 
 def gaps(frame: pd.DataFrame, options: Mapping[str, str]) -> pd.DataFrame:
-    """The pairs whose ratings the frame leaves empty."""
+    """Return the pairs of user and item whose ratings the frame leaves empty."""
     if _is_wide(frame, options):
         return _wide_cells(frame, observed=False)
     triples = as_triples(frame, _columns(frame, options))
@@ -63,7 +63,7 @@ def gaps(frame: pd.DataFrame, options: Mapping[str, str]) -> pd.DataFrame:
 
 
 def fill(frame: pd.DataFrame, options: Mapping[str, str], ratings: Floats) -> pd.DataFrame:
-    """A copy with `ratings` in the `gaps`."""
+    """Return a copy of the frame with `ratings` in its `gaps`."""
     wide = _is_wide(frame, options)
     columns = _item_columns(frame) if wide else [_columns(frame, options)["rating"]]
     cells = as_matrix(frame[columns])
@@ -140,13 +140,13 @@ def _are_levels(cells: pd.DataFrame) -> bool:
 
 
 def _looks_like_events(frame: pd.DataFrame) -> bool:
-    """Named users and items, with at most times and counts, and with no gap that a table's imputer could fill."""
+    """Tell whether a frame has named users and items, at most times and counts besides, and no gaps."""
     roles = [named(frame, role) for role in ("user", "item", "time")] + named_counts(frame)[:1]
     return bool(frame.columns.isin(roles).all() and frame.notna().all().all())
 
 
 def _looks_like_triples(frame: pd.DataFrame) -> bool:
-    """Two columns of recurring ids that seldom recur together, then levels, and perhaps timestamps."""
+    """Tell whether a frame has two columns of recurring ids that seldom recur together, levels, and perhaps times."""
     if len(frame) < LEAST_UNNAMED or (frame.shape[1] == 4 and not looks_like_timestamps(frame.iloc[:, 3])):
         return False
     ids = frame.iloc[:, :2]

@@ -96,12 +96,12 @@ class Session:
         return {as_text(label): label for label in (self.model.user_ids if role == "user" else self.model.item_ids)}
 
     def _ids(self, role: str, labels: Iterable[Any]) -> pd.Index:
-        """Another file may read the same id as another type."""
+        """Return the model's own ids for these labels, since another file may read the same id as another type."""
         known = self._known(role)
         return as_index([known.get(as_text(label), label) for label in labels])
 
     def _typed(self, role: str, names: Iterable[str], remedy: str = "") -> list[Any]:
-        """The model's ids that were typed as these names."""
+        """Return the model's ids that were typed as these names."""
         known, noun = self._known(role), "events" if self.model.implicit else "ratings"
         for name in names:
             if name not in known:

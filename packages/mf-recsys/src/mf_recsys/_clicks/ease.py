@@ -11,7 +11,7 @@ from mf_core.base import Indices
 
 from .products import Singles, weighted_rows
 
-LARGEST_HEAD = 4096  # items
+LARGEST_HEAD = 4096  # the most items that it covers; the inverse is 64 MB at this size
 WORK_PER_EVENT = 100_000  # the inverse takes the head's size cubed, which is held to this many steps an event
 
 
@@ -21,7 +21,7 @@ class Ease:
     weights: Singles  # (head, head), with an empty diagonal
 
     def scores(self, histories: csr_array) -> Singles:
-        """Zero outside the head."""
+        """Return the scores (users, items), which are zero outside the head."""
         known = histories[:, self.head]
         scores = torch.zeros(histories.shape)
         inside = weighted_rows(known, torch.from_numpy(self.weights))(torch.from_numpy(known.data))

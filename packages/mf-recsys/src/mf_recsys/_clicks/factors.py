@@ -1,6 +1,7 @@
 """Implicit alternating least squares (iALS; Hu, Koren and Volinsky, 2008).
 
-Every cell is fitted, to 1 if it was met and to 0 if not, with weight 1 plus its entry in `confidence`.
+Every cell is fitted, to 1 if the user interacted with the item and to 0 if not, with a weight of 1 plus its entry in
+`confidence`.
 """
 
 from dataclasses import dataclass
@@ -13,12 +14,15 @@ from torch import Tensor
 from .products import Singles, Tiles, dots, tiled, weighted_rows
 
 RANK = 64
-SWEEP_STEPS, FOLD_IN_STEPS = 2, 8  # of conjugate gradients: from the last sweep's answer, and from nothing
+SWEEP_STEPS, FOLD_IN_STEPS = 2, 8  # steps of conjugate gradients: from the last sweep's answer, and from zero
 
 
 @dataclass(frozen=True)
 class Factors:
-    """In the basis where the items' Gram matrix plus the ridge is the identity, so a user costs only their events."""
+    """The item factors, in the basis where their Gram matrix plus the ridge is the identity.
+
+    Folding in a user then costs only as much as that user's events.
+    """
 
     items: Singles  # (items, rank)
     gram: Singles  # (rank, rank): the users', plus the ridge
@@ -33,7 +37,7 @@ class Factors:
         return self.users(confidence) @ self.items.T
 
     def with_items(self, confidence: csr_array, first: int) -> "Factors":
-        """Place the items from `first` on, given the whole histories of the users who met them."""
+        """Fold in the items from `first` on, given the whole histories of the users who interacted with them."""
         items = np.pad(self.items[:first], ((0, confidence.shape[1] - first), (0, 0)))
         users = torch.from_numpy(Factors(items, self.gram).users(confidence))
         start, gram = torch.from_numpy(items[first:]), torch.from_numpy(self.gram)
@@ -42,7 +46,7 @@ class Factors:
 
 
 class Alternation:
-    """A fit that can go on with more events."""
+    """An iALS fit in progress, which can be continued with more events."""
 
     def __init__(self, shape: tuple[int, int], seed: int, rank: int = RANK) -> None:
         self.users = torch.zeros(shape[0], rank)
@@ -61,14 +65,14 @@ class Alternation:
 
 
 def _solve(confidence: Tiles, others: Tensor, gram: Tensor, start: Tensor, steps: int) -> Tensor:
-    """Each row's weighted ridge regression on `others`, preconditioned by their `gram`, which includes the ridge."""
+    """Solve each row's weighted ridge regression on `others`. Their `gram`, with its ridge, preconditions it."""
     root = torch.linalg.cholesky(gram)
     inverse = root.inverse()
     return _descend(confidence, others @ inverse.T, start @ root, steps) @ inverse
 
 
 def _descend(confidence: Tiles, others: Tensor, solution: Tensor, steps: int) -> Tensor:
-    """Conjugate gradients on (I + Σ c v vᵀ) x = Σ (1 + c) v, for all rows at once. It overwrites `solution`."""
+    """Solve (I + Σ c v vᵀ) x = Σ (1 + c) v for all rows by conjugate gradients, overwriting `solution`."""
     tiles = [
         (torch.from_numpy(tile.data), weighted_rows(tile, others[span]), dots(tile, others[span]))
         for span, tile in confidence
@@ -90,5 +94,5 @@ def _descend(confidence: Tiles, others: Tensor, solution: Tensor, steps: int) ->
 
 
 def _dot(first: Tensor, second: Tensor) -> Tensor:
-    """Never zero, so that a row that is solved already stays so."""
+    """Return the rows' dot products, kept above zero so that a row that is solved already stays so."""
     return torch.einsum("nk,nk->n", first, second)[:, None] + 1e-20

@@ -1,4 +1,4 @@
-"""Sparse links from item to item: those that the same users meet, and those that come next."""
+"""Sparse links from item to item: those that the same users interact with, and those that come next."""
 
 from collections.abc import Iterable
 from itertools import pairwise
@@ -8,21 +8,24 @@ from scipy.sparse import csr_array, vstack
 
 from .._histories import Histories
 
-KEPT = 100  # links from each item
+KEPT = 100  # the strongest links that are kept from each item
 LONGEST = 300  # of a longer history only the latest events make links, as the work grows with its square
-WINDOW = 10  # events that count as coming next
-BLOCK_LINKS = 1 << 22  # held before pruning
+WINDOW = 10  # this many later events count as coming next
+BLOCK_LINKS = 1 << 22  # the most links that are held before pruning
 
 
 def fit_neighbours(histories: Histories, places: np.ndarray) -> csr_array:
-    """A walk from an item through a user to an item. Like RP3β, it discounts long histories and popular items."""
+    """Return links by a walk from an item through a user to an item, as in RP3β.
+
+    Long histories and popular items are discounted.
+    """
     short = histories.select(places < LONGEST)
     audiences, lengths = short.audiences[short.columns] + 1.0, short.lengths[short.rows] + 1.0
     return _strongest(short.matrix((audiences * lengths) ** -0.7).T.tocsr(), short.matrix(audiences**-0.3))
 
 
 def fit_followers(histories: Histories, places: np.ndarray) -> csr_array:
-    """How often an item is among the next few after another."""
+    """Return links that count how often an item is among the next few after another."""
     columns = np.empty(len(histories), np.int32)
     columns[histories.starts[histories.rows] + places] = histories.columns  # each row from its latest event back
     counts = np.minimum(np.arange(len(histories)) - histories.starts[histories.rows], WINDOW)
@@ -38,7 +41,7 @@ def fit_followers(histories: Histories, places: np.ndarray) -> csr_array:
 
 
 def _strongest(first: csr_array, second: csr_array) -> csr_array:
-    """The product without its diagonal, and with only the greatest entries of each row."""
+    """Return the product without its diagonal, and with only the greatest entries of each row."""
     work = np.r_[0, np.diff(second.indptr)[first.indices].cumsum()][first.indptr]
     cuts = np.unique(np.r_[0, np.flatnonzero(np.diff(work // BLOCK_LINKS)), first.shape[0]])
     return csr_array(vstack(list(_pruned(first, second, cuts))))

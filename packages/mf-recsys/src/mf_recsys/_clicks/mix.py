@@ -13,7 +13,7 @@ from .signals import FACTORS, TIMELESS, Signals
 
 SHORTLIST = 150
 DAMPINGS = 0.0, 0.1, -0.1, 0.2, 0.3, 0.45  # the powers of an item's audience that its score may be divided by
-PRIOR_EVENTS = 20  # pull the weights toward equal shares for the signals that do not read the times
+PRIOR_EVENTS = 20  # the prior, of equal shares for the signals that do not read the times, is worth this many events
 
 
 @dataclass(frozen=True)
@@ -23,14 +23,17 @@ class Mix:
     damping: Floats  # a single number
 
     def by_item(self, signals: Signals, audiences: Indices, fitted: int) -> Singles:
-        """(signals, items). The first `fitted` items were there at the fit."""
+        """Return the weights (signals, items). The first `fitted` items were there at the fit."""
         weights = self.weights[0, :, None] + self.weights[1, :, None] * _beyond(signals, len(audiences))
         weights[:, fitted:] = self.fresh[:, None]
         return np.asarray(weights * (audiences + 1.0) ** -self.damping, np.float32)
 
 
 def fit_mix(signals: Signals, known: Histories, hidden: Histories, audiences: Indices) -> Mix:
-    """`known` and `hidden` have a row for each of the same users; the signals were fitted without `hidden`."""
+    """Fit the mix to predict the `hidden` events from the `known` ones, which have a row for each of the same users.
+
+    The signals must have been fitted without `hidden`.
+    """
     parts = [_shortlists(signals, known.take(rows), hidden.take(rows)) for rows in _row_blocks(known)]
     columns, scores, hits, unseen = (np.concatenate(part) for part in zip(*parts, strict=True))
     units = np.abs(scores).mean((0, 1), float)
@@ -56,7 +59,7 @@ def _beyond(signals: Signals, items: int) -> Mask:
 
 
 def _shortlists(signals: Signals, known: Histories, hidden: Histories) -> tuple[Indices, Singles, Mask, Mask]:
-    """Each user's likeliest items by all signals alike, their scores (users, items, signals), and which are which."""
+    """Return each user's likeliest items, their scores (users, items, signals), and masks of the hits and the unseen."""
     every = [signal() for signal in signals.each(known)]
     total = np.zeros(known.shape, np.float32)
     for scores in every:
@@ -70,7 +73,7 @@ def _shortlists(signals: Signals, known: Histories, hidden: Histories) -> tuple[
 
 
 def _regress(design: Singles, hits: Mask, unseen: Mask, prior: Floats) -> tuple[float, Floats]:
-    """Of each user's share of their hits on the signals, within the user: what it explains, and the weights."""
+    """Regress each user's share of their hits on the signals, within users. Return what that explains, and weights."""
     counts = hits.sum(1, keepdims=True)
     size = np.abs(design @ prior.astype(np.float32)).mean(1, keepdims=True) + 1e-6
     centred = design - (design.sum(1) / unseen.sum(1, keepdims=True, dtype=np.float32))[:, None]
@@ -84,7 +87,7 @@ def _regress(design: Singles, hits: Mask, unseen: Mask, prior: Floats) -> tuple[
 
 
 def _in_own_units(weights: Floats, units: Floats, damping: float, audience: float) -> Mix:
-    """For the raw signals, scaled so that an item with this `audience` scores about as it does in EASE."""
+    """Return the mix for the raw signals, scaled so that an item with this `audience` scores about as in EASE."""
     fresh = np.zeros(len(units))
     fresh[FACTORS] = 1 / len(fresh[FACTORS])
     scale = (units[0] if np.isfinite(units[0]) else 1) * audience**damping / units

@@ -19,20 +19,20 @@ Tiles = list[tuple[slice, csr_array]]
 
 
 def tiled(matrix: csr_array | csc_array) -> Tiles:
-    """Runs of columns, each with its part of the matrix."""
+    """Split a matrix into runs of columns, and return each run with its part of the matrix."""
     if matrix.shape[1] <= TILE_COLUMNS:
         return [(slice(None), matrix.tocsr())]
     return [(span, matrix[:, span].tocsr()) for span in spans(matrix.shape[1], TILE_COLUMNS)]
 
 
 def weighted_rows(pattern: csr_array, table: Tensor) -> Callable[[Tensor], Tensor]:
-    """A function from the entries of a matrix with this pattern to its product with `table`."""
+    """Return a function from the entries of a matrix with this pattern to its product with `table`."""
     columns, starts = torch.from_numpy(pattern.indices), torch.from_numpy(pattern.indptr[:-1])
     return lambda entries: embedding_bag(columns, table, starts, mode="sum", per_sample_weights=entries)
 
 
 def dots(pattern: csr_array, table: Tensor) -> Callable[[Tensor], Tensor]:
-    """A function from a vector for each row to the entries of `vectors @ table.T` that lie in the pattern."""
+    """Return a function from a vector for each row to the entries of `vectors @ table.T` that lie in the pattern."""
     starts, columns = (torch.from_numpy(part).long() for part in (pattern.indptr, pattern.indices))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
@@ -43,10 +43,10 @@ def dots(pattern: csr_array, table: Tensor) -> Callable[[Tensor], Tensor]:
 
 
 def best_columns(scores: NDArray[np.floating], count: int) -> NDArray[np.int64]:
-    """The columns of each row's `count` greatest scores, from left to right."""
+    """Return the columns of each row's `count` greatest scores, from left to right."""
     return np.sort(torch.from_numpy(scores).topk(min(count, scores.shape[1]), sorted=False).indices.numpy())
 
 
 def blocks(count: int, width: int) -> list[slice]:
-    """Split `count` rows of this width. There is always one block."""
+    """Split `count` rows of this width into blocks. There is always at least one."""
     return spans(max(1, count), max(1, BLOCK_CELLS // width))

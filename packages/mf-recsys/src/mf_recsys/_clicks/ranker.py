@@ -14,16 +14,16 @@ from .mix import Mix, fit_mix
 from .products import Singles
 from .signals import CONFIDENCES, Signals, fit_signals
 
-VERSION = "clicks-1"  # of what a saved fit holds
-MOST_JUDGES = 2000  # users whose events are held out
-HIDDEN_SHARE, MOST_LATEST = 0.15, 5  # of each one's events; where there are times, the latest
+VERSION = "clicks-1"  # names the layout of the arrays in a saved fit
+MOST_JUDGES = 2000  # the most users whose events are held out to fit the mix
+HIDDEN_SHARE, MOST_LATEST = 0.15, 5  # the share of each one's events that is held out; with times, the latest few
 TRIAL_SWEEPS, FINAL_SWEEPS = 5, 3
 TIE_BREAK = 1e-4  # the weight of popularity
 
 
 @dataclass(frozen=True, eq=False)
 class Ranker:
-    """The last row and column of `histories` are empty, and stand for unknown ids."""
+    """Scores items for users. The last row and column of `histories` are empty, and stand for unknown ids."""
 
     histories: Histories
     strength: Callable[[Floats], Floats]  # how much an event says, from its count or rating
@@ -43,7 +43,7 @@ class Ranker:
 
     @isolated
     def extended(self, histories: Histories) -> "Ranker":
-        """For more users, items and events, with no new fit."""
+        """Return the ranker for more users, items and events, with no new fit."""
         signals = self.signals
         if histories.shape[1] - 1 > self.fitted:
             signals = signals.with_items(self._weighted(histories), self.fitted)
@@ -51,7 +51,7 @@ class Ranker:
 
     @isolated
     def scores(self, users: Histories) -> Singles:
-        """(users, items). Someone with no history gets the share of users who met each item."""
+        """Return the scores (users, items). A user with no history gets each item's share of the users."""
         total = np.where(users.lengths, TIE_BREAK, 1).astype(np.float32)[:, None] * self._popularity
         for signal, weights in zip(self.signals.each(self._weighted(users)), self._weights, strict=True):
             if weights.any():
@@ -60,7 +60,7 @@ class Ranker:
 
     @isolated
     def user_vectors(self, users: Histories) -> Singles:
-        """Their products with `item_vectors` rank as the factor models do."""
+        """Return vectors whose products with `item_vectors` rank as the factor models do."""
         pairs = zip(CONFIDENCES, self.signals.factors, strict=True)
         return np.hstack([factors.users(users.matrix(c * self.strength(users.values))) for c, factors in pairs])
 
@@ -69,7 +69,7 @@ class Ranker:
         return np.hstack([factors.items for factors in self.signals.factors])
 
     def similarities(self, item: int) -> Floats:
-        """Cosines between the items' vectors, shrunk for items that few users met."""
+        """Return the cosines between an item's vector and every item's, shrunk for items with few users."""
         vectors, audiences = self._directions, self.histories.audiences
         return np.asarray(vectors @ vectors[item] * (audiences / (audiences + 5)))
 
@@ -92,7 +92,7 @@ class Ranker:
 
 @dataclass(frozen=True)
 class CountStrength:
-    """log(1 + count), with counts in units of the least fitted one, scaled to mean 1."""
+    """The strength of an event: log(1 + count), with counts in units of the least one, scaled to a mean of 1."""
 
     least: float
     mean: float = 1.0
@@ -106,7 +106,7 @@ class CountStrength:
 
 
 def _fit(histories: Histories, seed: int) -> tuple[Signals, Mix]:
-    """A trial without some events weighs the signals. The real fit goes on from its factors."""
+    """Weigh the signals in a trial fit without some events, and then continue from its factors on all events."""
     judges, hidden = _hide(histories, np.random.default_rng(seed))
     starts = [Alternation(histories.shape, seed + number) for number in range(len(CONFIDENCES))]
     known = histories.select(~hidden)
@@ -116,7 +116,7 @@ def _fit(histories: Histories, seed: int) -> tuple[Signals, Mix]:
 
 
 def _hide(histories: Histories, rng: np.random.Generator) -> tuple[Indices, Mask]:
-    """Some users, and which of their events are held out. Each keeps at least one.
+    """Return some users, and a mask of their events that are held out. Each user keeps at least one.
 
     Where there are times, half of the users keep all, so that the trial knows the newest items as the real fit does.
     """

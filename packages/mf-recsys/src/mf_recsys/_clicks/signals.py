@@ -22,7 +22,7 @@ TIMELESS = 2 + len(CONFIDENCES)  # the signals that come first, and do not read 
 
 @dataclass(frozen=True)
 class Signals:
-    """They read histories whose values are strengths, of mean 1."""
+    """The fitted signals. They read histories whose values are strengths, with a mean of 1."""
 
     ease: Ease
     factors: tuple[Factors, ...]
@@ -30,7 +30,7 @@ class Signals:
     followers: csr_array | None  # None where there are no times
 
     def each(self, histories: Histories) -> Iterator[Callable[[], Singles]]:
-        """For each signal, a function that gives its scores: (users, items)."""
+        """Yield for each signal a function that computes its scores (users, items)."""
         strengths = histories.values
 
         def recent(half_life: int) -> csr_array:
@@ -49,7 +49,7 @@ class Signals:
             yield lambda: (recent(HALF_LIVES[0]) @ self.followers).toarray()
 
     def with_items(self, histories: Histories, first: int) -> "Signals":
-        """The items from `first` on are new. They get factors from their users, and no links."""
+        """Return the signals with the new items from `first` on, which get factors from their users and no links."""
         met = histories.take(np.unique(histories.rows[histories.columns >= first]))
         pairs = zip(CONFIDENCES, self.factors, strict=True)
         return replace(
@@ -74,12 +74,12 @@ class Signals:
 
 
 def noise_level(histories: Histories) -> float:
-    """About the greatest singular value of as many events placed at random. The ridges hide what lies below it."""
+    """Return about the greatest singular value of as many events placed at random. The ridges are scaled by it."""
     return float(sum(np.sqrt(len(histories) / np.count_nonzero(n)) for n in (histories.lengths, histories.audiences)))
 
 
 def fit_signals(histories: Histories, timed: bool, starts: Sequence[Alternation], sweeps: int, seed: int) -> Signals:
-    """The factor models go on from `starts`, and move them."""
+    """Fit every signal. The factor models continue from `starts`, which they change."""
     noise, places = noise_level(histories), histories.places(np.random.default_rng(seed))
     factors = tuple(
         start.run(histories.matrix(confidence * histories.values), (1 + confidence) * noise / 2, sweeps)

@@ -18,7 +18,7 @@ class Listed(Estimate):
 
 
 def error(case: Case, estimate: Estimate, *, power: int, by_user: bool) -> float | None:
-    """The RMSE or MAE, within each user and then averaged equally as in the paper, or pooled."""
+    """Return the RMSE or the MAE: pooled or, as in the paper, averaged equally over the users."""
     if estimate.values is None:
         return None
     misses = pd.Series(np.abs(predicted_at(estimate.values, ~np.isnan(case.truth)) - case.truth) ** power)
@@ -38,14 +38,14 @@ def recall(case: Case, estimate: Estimate) -> float | None:
 
 
 def catalogue(case: Case, estimate: Estimate) -> float | None:
-    """The share of the known items that are on some list."""
+    """Return the share of the known items that are on some list."""
     if not isinstance(estimate, Listed) or estimate.lists is None:
         return None
     return float(estimate.lists["item"].nunique() / case.given.train.rows["item"].nunique())
 
 
 def _found(case: Case, estimate: Estimate) -> tuple[np.ndarray, np.ndarray] | None:
-    """For each user with a relevant item: which ranks hold one, and how many there are.
+    """Return, for each user with a relevant item, which ranks hold one and how many there are.
 
     A hidden event is relevant, and so is a hidden rating that reaches the mean of the shown ones.
     """

@@ -38,7 +38,7 @@ def _ials(events: csr_array, noise: float, seed: int, ridge: float, confidence: 
     return lambda users: factors.scores(confidence * users)
 
 
-# Each one's fit, and the values of its settings. Ridges are relative to the events' level of noise.
+# Each ranker's fit, and the values that its settings are tuned over. Ridges are relative to the events' noise level.
 RANKERS: dict[str, tuple[Callable[..., Scorer], dict[str, Sequence[Any]]]] = {
     "popularity": (_popularity, {}),
     "ease": (_ease, {"ridge": [1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8]}),
@@ -64,7 +64,7 @@ def run_ranker(name: str, task: Task, seed: int) -> Listed:
 
 
 def _climb(grid: Mapping[str, Sequence[Any]], quality: Callable[[dict[str, Any]], float]) -> dict[str, Any]:
-    """From the middle of the grid, move to a neighbouring value of one setting for as long as that is better."""
+    """Return the settings that coordinate ascent finds, starting from the middle of the grid."""
     choices = list(grid.values())
 
     def settings(place: tuple[int, ...]) -> dict[str, Any]:
@@ -95,7 +95,7 @@ def _lists(fit: Callable[..., Scorer], task: Task, seed: int, weighted: bool = F
 
 
 def _strengths(histories: Histories, implicit: bool) -> np.ndarray:
-    """Of mean 1: the logarithm of a count, or a rating on a scale from 1 to 5."""
+    """Return strengths with a mean of 1: the logarithm of a count, or a rating on a scale from 1 to 5."""
     values = histories.values
     if implicit:
         return CountStrength.of(values)(values)

@@ -25,7 +25,7 @@ def global_mean(task: Task, seed: int) -> Estimate:
 
 
 def run_rater(rater: Rater, task: Task, seed: int) -> Estimate:
-    """On ratings moved to the range 1 to 5, for which the models' step sizes were chosen."""
+    """Run a baseline on the ratings moved to the range 1 to 5, for which its step size was chosen."""
     from .._cornac import Dataset, models  # slow, and every file is shown to every adapter
 
     train = _ratings(task)

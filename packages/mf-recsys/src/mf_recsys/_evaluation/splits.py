@@ -13,8 +13,8 @@ from mf_core.plugins import Case
 from .._feedback import Feedback
 
 TEST_SHARE = 0.2
-MOST_LATEST = 5  # of each user's pairs
-MOST_LISTED = 5000  # users
+MOST_LATEST = 5  # the most of each user's pairs that are hidden
+MOST_LISTED = 5000  # the most users whose lists are judged
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,13 @@ class Task:
 
 
 def at_random(feedback: Feedback, rng: Generator) -> Iterator[Case]:
-    """A fifth of the pairs. Times are dropped, since what is hidden does not come after what is shown."""
+    """Hide a fifth of the pairs. Times are dropped, since what is hidden does not come after what is shown."""
     rows = _pairs(feedback).assign(time=0)
     yield from _case(Feedback(rows, feedback.implicit), rng.permutation(len(rows)) < TEST_SHARE * len(rows), False, rng)
 
 
 def latest(feedback: Feedback, rng: Generator) -> Iterator[Case]:
-    """The last fifth of each user's pairs, and at most five. Chance orders those of the same moment."""
+    """Hide the last fifth of each user's pairs, and at most five. Ties in time are broken at random."""
     rows = _pairs(feedback)
     if rows["time"].nunique() < 2:
         warn("the design 'latest' is left out, since there are no times; a column 'time' or --set time=NAME gives them")
@@ -44,7 +44,7 @@ def latest(feedback: Feedback, rng: Generator) -> Iterator[Case]:
 
 
 def _pairs(feedback: Feedback) -> pd.DataFrame:
-    """Events are merged, so that no pair is on both sides of a split."""
+    """Return one row for each pair. Events are merged, so that no pair is on both sides of a split."""
     if not feedback.implicit:
         return feedback.rows
     by_pair = feedback.rows.groupby(["user", "item"], sort=False, observed=True, as_index=False)
@@ -52,7 +52,7 @@ def _pairs(feedback: Feedback) -> pd.DataFrame:
 
 
 def _case(feedback: Feedback, hidden: Mask, temporal: bool, rng: Generator) -> Iterator[Case]:
-    """As in Cornac, the pairs of a user or item that is left with none are not scored."""
+    """Yield the case for a split. As in Cornac, the pairs of a user or item that is left with none are not scored."""
     train, test = feedback.rows[~hidden], feedback.rows[hidden]
     test = test[test["user"].isin(train["user"]) & test["item"].isin(train["item"])]
     if len(test):

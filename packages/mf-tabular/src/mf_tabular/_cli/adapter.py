@@ -40,7 +40,7 @@ def analyse(
     timing: Timing | None = None,
     past_only: bool = False,
 ) -> Analysis:
-    """Answers for any rows, against `frame`; with a `timing`, for its own rows."""
+    """Fit on `frame`, and return what answers for any rows or, with a `timing`, for the frame's own."""
     schema = _infer(frame, options, timing)
     timeline = timing.read(frame) if timing else None
     filler = make_filler(schema.columns, schema.read(frame), settings, _real(frame, options), timeline, past_only)
@@ -101,7 +101,7 @@ def predict(given: Table, settings: Settings) -> Estimate:
 
 
 def estimate(given: Table, filler: CodeFiller) -> Estimate:
-    """Within bounds but not rounded, since the baselines are not."""
+    """Return the fills and their 90% intervals: within bounds, but not rounded, since the baselines are not."""
     limits = np.array(
         [(c.low, c.high) if isinstance(c, Numbers | Times) else (-np.inf, np.inf) for c in given.columns]
     ).T

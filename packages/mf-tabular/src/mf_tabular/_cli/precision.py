@@ -10,7 +10,7 @@ from .._columns import Labels, Numbers, Passed
 from .._schema import Schema
 from .._support import Support, decimals_of
 
-MOST_CELLS = 500  # of a column, from which its decimals are told
+MOST_CELLS = 500  # the most cells of a column from which its decimals are told
 MOST_PLACES = 22  # ten to a higher power is not an exact float
 
 
@@ -61,7 +61,7 @@ class Precision:
 
 
 def _places(values: Floats) -> int:
-    """The decimals of nine in ten, so that a few computed cells such as 0.30000000000000004 do not decide."""
+    """Return the decimals of nine in ten, so that a few computed cells such as 0.30000000000000004 do not decide."""
     if (places := decimals_of(values)) is not None:
         return places
     if np.abs(values).max() > 1e15:

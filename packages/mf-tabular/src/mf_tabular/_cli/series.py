@@ -28,7 +28,7 @@ _TREATMENT = re.compile(r"treat(ed|ment)?", re.IGNORECASE)
 
 
 def recognise(frame: pd.DataFrame) -> float:
-    """Ahead of a panel unless it is plainly one. Of a file that is streamed, no row's neighbours are at hand."""
+    """Return the confidence that a frame is a series, which beats a panel's unless the frame is plainly a panel."""
     if frame.attrs.get("part") or not (keys := find_keys(frame)):
         return 0.05
     return 0.65 if _like_a_panel(frame, keys) else 0.75
@@ -68,7 +68,7 @@ def predict(given: Series, settings: Settings) -> Estimate:
 
 
 def _like_a_panel(frame: pd.DataFrame, keys: Keys) -> bool:
-    """With a column of treatment, or with a single outcome and only flags beside it on a full grid."""
+    """Tell whether a frame has a column of treatment, or is a full grid with a single outcome and only flags beside."""
     if keys.by is None:
         return False
     full = len(frame) == frame[keys.by].nunique() * frame[keys.time].nunique()
@@ -79,7 +79,7 @@ def _like_a_panel(frame: pd.DataFrame, keys: Keys) -> bool:
 
 
 def _roles(frame: pd.DataFrame, options: Mapping[str, str]) -> tuple[Any, list[Any]]:
-    """Those that the options name, and the others as they are found."""
+    """Return the time and subject columns: those that the options name, and the others as they are found."""
     time = {str(name): name for name in frame.columns}.get(options.get("time", ""), options.get("time"))
     by = table.named_columns(frame, options.get("by", ""))
     keys = None if time is not None and "by" in options else find_keys(frame, time, by)

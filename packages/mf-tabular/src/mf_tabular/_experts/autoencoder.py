@@ -13,7 +13,8 @@ from mf_core.base import Floats, Grid, Solutions, track
 from .learner import MOST_LEVELS, Asked, Learner, Lesson, Predictor
 
 WIDTH, BLOCKS = 128, 2
-RAMPS, MOST_RAMPS = 12, 1024  # between the quantiles of a column of numbers, and in a row
+# Piecewise linear features: of each column of numbers, between its quantiles, and at most in a row.
+RAMPS, MOST_RAMPS = 12, 1024
 BATCH, EPOCHS, LEAST_STEPS, MOST_STEPS = 768, 16, 150, 2500
 HIDDEN, BARE_ROWS = 0.18, 0.06  # the share of a row's cells to hide; and of rows in which any share may be
 # Labels that the trees leave to it are hidden more often, and earn it more steps.
@@ -30,7 +31,7 @@ class Autoencoder(Learner):
 
 
 class Restorer(Predictor):
-    """Its outputs are every number's mean, then every number's log spread, then each label's logits."""
+    """The denoising autoencoder. Its outputs are the numbers' means, their log spreads, and each label's logits."""
 
     def __init__(self, lesson: Lesson) -> None:
         columns = lesson.rows.shape[1]
@@ -63,7 +64,7 @@ class Restorer(Predictor):
         return outputs
 
     def _features(self, rows: Tensor) -> Tensor:
-        """A number is itself, a 1 and its ramps, and a label its indicators. A gap is all zeros."""
+        """Encode a number as itself, a 1 and its ramps, and a label as its indicators. A gap is all zeros."""
         numbers, codes = rows[:, self.numbers, None], rows[:, self.labels]
         ramps = ((numbers - self.edges[:, :-1]) * self.slopes).clamp_(0, 1) - 0.5 * (self.slopes > 0)
         measured = torch.cat([numbers.clamp(-8, 8), numbers * 0 + 1, ramps], -1).nan_to_num_().flatten(1)
@@ -96,7 +97,7 @@ class Restorer(Predictor):
     @torch.inference_mode(False)
     @torch.enable_grad()
     def _train(self, lesson: Lesson) -> list[Tensor]:
-        """The inner matrices follow Muon (Jordan et al., 2024), which needs far fewer steps than Adam."""
+        """Train the weights. The inner matrices follow Muon (Jordan et al., 2024), which needs fewer steps than Adam."""
         generator = torch.Generator().manual_seed(lesson.seed % 2**63)
         table = torch.from_numpy(lesson.rows).float()
         inputs = [self._features(table[:1]).shape[1], *[WIDTH] * (2 * BLOCKS)]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mf_core.base import Floats, Indices, Mask
 
-PATHS = 1 << 16  # of rows through trees, followed at a time
+PATHS = 1 << 16  # paths of rows through trees that are followed at a time, to bound memory
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Forest:
 
     @classmethod
     def of(cls, booster: Any) -> "Forest":
-        """A histogram booster on numeric inputs, up to its best round. It has no public form of its trees."""
+        """Copy a histogram booster's trees, up to its best round. scikit-learn has no public form of them."""
         rounds = max(1, booster.validation_score_.argmax()) if len(booster.validation_score_) else booster.n_iter_
         trees = [tree.nodes for grown in booster._predictors[:rounds] for tree in grown]  # noqa: SLF001
         sizes = np.array([len(tree) for tree in trees])
@@ -39,7 +39,7 @@ class Forest:
         )
 
     def __call__(self, inputs: Floats) -> Floats:
-        """(rows, outputs), before any link function."""
+        """Return the predictions (rows, outputs), before any link function."""
         step = max(1, PATHS // self.roots.size)
         sums = [self._leaves(inputs[start : start + step]).sum(1) for start in range(0, len(inputs), step)]
         return np.asarray(self.start + np.concatenate(sums))

@@ -36,8 +36,8 @@ LEAST_CELLS = 2400  # observed in a column; the pre-trained model's context hold
 MOST_LEVELS = 8  # of a label that trees predict; each level takes trees of its own
 THREADED_ROWS = 100_000  # on fewer, threads spend their time waiting for one another
 FOLDS, FOLD_ROWS = 32, 2048  # columns are left out of the spare rows in this many turns
-LEVELS = expit(np.linspace(-6, 6, 33))  # of the quantiles that describe a column's errors
-PRIOR_ERRORS = ndtri(np.linspace(0.02, 0.98, 12))  # keep those quantiles apart
+LEVELS = expit(np.linspace(-6, 6, 33))  # the levels of the quantiles that describe a column's errors
+PRIOR_ERRORS = ndtri(np.linspace(0.02, 0.98, 12))  # added to the errors, to keep those quantiles apart
 TEMPERATURES = np.geomspace(0.5, 3, 15)
 
 Asked = Mapping[int, Indices]  # by column, the rows that are wanted
@@ -45,7 +45,7 @@ Asked = Mapping[int, Indices]  # by column, the rows that are wanted
 
 class Predictor(Protocol):
     def __call__(self, rows: Floats, asked: Asked) -> dict[int, Floats]:
-        """By column: for a number, its mean and the log of its rough spread; for a label, each level's logit."""
+        """Return, by column, a number's mean and the log of its rough spread, or a label's logits."""
 
     def copula(self, negated: Mask) -> Copula | None:
         return None
@@ -53,7 +53,7 @@ class Predictor(Protocol):
 
 @dataclass(frozen=True)
 class Lesson:
-    """Numbers in standard units, and labels as codes."""
+    """What a learner is trained on, with numbers in standard units and labels as codes."""
 
     rows: Floats
     spare: Floats
@@ -79,7 +79,10 @@ class Learner(Expert):
 
 
 class _Calibrated(Fitted):
-    """A number's law is that of the spare rows' errors, over their predicted spread. Logits get a temperature."""
+    """A learner, calibrated on the spare rows.
+
+    A number's distribution is that of their errors, in units of the predicted spread. Logits get a temperature.
+    """
 
     def __init__(self, learner: Learner, grid: Grid, run: Run) -> None:
         assert run.spare is not None

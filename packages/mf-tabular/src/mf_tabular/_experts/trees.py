@@ -17,9 +17,9 @@ from .learner import MOST_LEVELS, Asked, Learner, Lesson, Predictor
 
 MOST_COLUMNS = 100  # the cost grows with their square
 LEAST_GAPS = 0.04  # an input with fewer loses cells in training, or a gap there would be new to the trees
-DRAFT_CELLS = 1 << 17  # from which the Gaussian is fitted
-PRIOR_ROWS = 10  # shrink what a level says of the target
-MIX_PRECISION = 100  # of the prior on each draft's weight
+DRAFT_CELLS = 1 << 17  # the most cells that the Gaussian is fitted on
+PRIOR_ROWS = 10  # a level's effect on the target is shrunk as if by this many rows with none
+MIX_PRECISION = 100  # the precision of the prior on each draft's weight
 BOOSTING = {"learning_rate": 0.12, "max_iter": 150, "max_features": 0.6, "l2_regularization": 5, "n_iter_no_change": 6}
 LABEL_BOOSTING = {"learning_rate": 0.2, "max_iter": 100, "max_leaf_nodes": 20, "n_iter_no_change": 4}
 
@@ -83,7 +83,7 @@ class _Boosted(Predictor):
         }
 
     def _gaussian(self, rows: Floats) -> tuple[Floats, Floats]:
-        """Each cell's mean and deviation, given the rest of its row."""
+        """Return each cell's mean and deviation, given the rest of its row."""
         means, spreads = np.zeros(rows.shape), np.ones(rows.shape)
         for chunk in chunks(np.argsort(np.isnan(rows).sum(1)), rows.shape[1]) if self.drafted.any() else []:
             cells = np.ix_(chunk, self.drafted)
@@ -94,7 +94,9 @@ class _Boosted(Predictor):
     def _drafts(
         self, column: int, tables: Sequence[Floats], rows: Floats, mean: Floats, restored: Floats | None
     ) -> Floats:
-        """(rows, drafts): the Gaussian's mean; for a number, what the network adds to it; and what each label adds."""
+        """Return the drafts (rows, drafts): the Gaussian's mean, what the denoiser adds to it, and what each label
+        adds.
+        """
         parts = [mean] if column in self.lesson.labels or restored is None else [mean, restored[:, 0] - mean]
         for index, table in zip(self.coded, tables, strict=True):
             if index != column:
@@ -102,11 +104,11 @@ class _Boosted(Predictor):
         return np.column_stack(parts)
 
     def _inputs(self, column: int, rows: Floats, drafts: Floats, start: Floats, spread: Floats) -> Floats:
-        """Rounded, so that last bits decide no split."""
+        """Return the trees' inputs, rounded so that last bits decide no split."""
         return np.column_stack([np.delete(rows, [*self.coded, column], 1), start, drafts[:, 1:], spread]).round(5)
 
     def _examples(self) -> tuple[Floats, Floats, Floats, Floats]:
-        """The rows and then the spare ones: as they are, as the trees read them, and their drafts."""
+        """Return the rows and then the spare ones: as they are, as the trees read them, and their drafts."""
         lesson = self.lesson
         truth = np.vstack([lesson.rows, lesson.spare])
         lost = np.random.default_rng(lesson.seed).random(truth.shape) < LEAST_GAPS - np.isnan(truth).mean(0)
@@ -115,7 +117,7 @@ class _Boosted(Predictor):
         return truth, read, *self._gaussian(read)
 
     def _grow(self, column: int, examples: Callable[[], tuple[Floats, Floats, Floats, Floats]]) -> list[Any]:
-        """A table for each coded column; the mix of the drafts, and the forest."""
+        """Fit one column, and return its table for each coded column, the mix of its drafts, and its forest."""
         lesson = self.lesson
         truth, read, means, spreads = examples()
         levels = lesson.labels.get(column)
@@ -142,7 +144,7 @@ class _Boosted(Predictor):
 
 
 def _fit_mix(drafts: Floats, target: Floats) -> Floats:
-    """A ridge regression, drawn toward the mean of the Gaussian and the network."""
+    """Weigh the drafts by a ridge regression, shrunk toward the mean of the Gaussian and the denoiser."""
     usual = np.r_[1, 0.5, np.zeros(drafts.shape[1] - 2)]
     misses = target - drafts @ usual
     noise = np.mean((misses - drafts @ np.linalg.lstsq(drafts, misses)[0]) ** 2)
@@ -151,7 +153,7 @@ def _fit_mix(drafts: Floats, target: Floats) -> Floats:
 
 
 def _fit_moments(rows: Floats) -> torch.Tensor:
-    """From a sample that holds each column's first cells, however rare they are."""
+    """Fit the Gaussian to a sample that holds each column's first cells, however rare they are."""
     identity = torch.eye(rows.shape[1], dtype=torch.float64)[None]
     if not rows.shape[1]:
         return identity
@@ -162,7 +164,7 @@ def _fit_moments(rows: Floats) -> torch.Tensor:
 
 
 def _level_effects(codes: Floats, levels: int, outcomes: Floats) -> Floats:
-    """Each level's shrunken mean outcome, in at most two leading directions; then a row of NaN, for a gap."""
+    """Return each level's shrunken mean outcome, in at most two leading directions; then a row of NaN, for a gap."""
     known = ~np.isnan(codes)
     level = codes[known].astype(int)
     counts = np.bincount(level, minlength=levels)[:, None]

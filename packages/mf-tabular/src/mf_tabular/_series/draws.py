@@ -19,7 +19,7 @@ from .filler import SeriesFiller
 
 
 def path_drawer(filler: SeriesFiller, columns: Mask, bounds: Bounds, shifts: Shifts, rng: Generator) -> Drawer:
-    """As `drawer`. Nothing shifts a cell that is copied from its subject."""
+    """Return what draws one imputation of rows in time. A cell that is copied from its subject is not shifted."""
     supports = {index: Support.infer(filler.columns[index], filler.screened[:, index]) for index in filler.measures}
 
     def draw(codes: Floats, gaps: Mask) -> Floats:

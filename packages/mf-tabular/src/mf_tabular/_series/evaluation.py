@@ -18,14 +18,14 @@ MOST_ROWS = 20_000
 
 @dataclass(frozen=True, kw_only=True)
 class Series(Table):
-    """In order of subject and time."""
+    """A table of rows in time, in order of subject and time."""
 
     timeline: Timeline
     past_only: bool = False
 
 
 def own_gaps(series: Series, rng: Generator) -> Mask:
-    """The series' own gaps, moved in time."""
+    """Hide the series' own gaps, moved in time."""
     return cells_to_hide(Grid.of(series.codes), int(rng.integers(2**32)), rng.uniform(0.1, 0.9, 6))
 
 
@@ -34,12 +34,12 @@ def points(series: Series, rng: Generator) -> Mask:
 
 
 def outages(series: Series, rng: Generator) -> Mask:
-    """Runs in one column."""
+    """Hide runs in one column."""
     return _runs(series.codes.shape, 0.15, _longest(series), rng)
 
 
 def blackouts(series: Series, rng: Generator) -> Mask:
-    """Runs of whole rows."""
+    """Hide runs of whole rows."""
     return _runs((len(series.codes), 1), 0.1, max(1, _longest(series) // 4), rng).repeat(series.codes.shape[1], 1)
 
 
@@ -54,7 +54,7 @@ def _runs(shape: tuple[int, ...], share: float, longest: int, rng: Generator) ->
 
 
 def cases(hide: Callable[[Series, Generator], Mask], series: Series, rng: Generator) -> Iterator[Case]:
-    """Up to three hold-outs; fewer of a longer series."""
+    """Yield up to three hold-outs; fewer of a longer series."""
     observed = ~np.isnan(series.codes)
     for _ in range(int(np.clip(6000 // series.codes.size, 1, 3))):
         hidden = observed & hide(series, rng)
@@ -70,7 +70,7 @@ def cases(hide: Callable[[Series, Generator], Mask], series: Series, rng: Genera
 
 
 def interpolate(series: Series, seed: int) -> Estimate:
-    """Straight lines within each subject, and for a label the nearest one."""
+    """Fill by straight lines within each subject, and a label by the nearest one."""
     timeline, time = series.timeline, series.timeline.time[:, None]
     rows = timeline.neighbours(~np.isnan(series.codes))
     before, after = (np.where(row < 0, np.nan, np.take_along_axis(series.codes, row, 0)) for row in rows)
@@ -85,7 +85,7 @@ def carry_forward(series: Series, seed: int) -> Estimate:
 
 
 def _estimate(series: Series, fills: Floats) -> Estimate:
-    """Where the subject has no cell to go by, the column's mean or its commonest label."""
+    """Return the fills, with the column's mean or commonest label where the subject has no cell to go by."""
     cells = pd.DataFrame(series.codes)
     usual = np.where(series.is_label, cells.mode().iloc[0], cells.mean())
     return Estimate(cells.fillna(pd.DataFrame(fills)).fillna(pd.Series(usual)).to_numpy())

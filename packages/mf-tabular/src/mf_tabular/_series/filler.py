@@ -20,7 +20,7 @@ from .subjects import Subjects
 
 
 class SeriesFiller(CodeFiller):
-    """It answers for rows at its `timeline`: the fitted ones, or those given to `at`."""
+    """A filler of rows in time. It answers for rows at its `timeline`: the fitted ones, or those given to `at`."""
 
     def __init__(
         self,
@@ -84,7 +84,7 @@ class SeriesFiller(CodeFiller):
         return far
 
     def complete(self, codes: Floats) -> Completion:
-        """Of each cell alone; `paths` joins them."""
+        """Return each gap's own distribution. `paths` makes their draws dependent."""
         tame = self._tame(codes)
         with self._lock:
             weights, predicted = self._series.predict(self._indicators.expand(tame), self.timeline)
@@ -92,7 +92,7 @@ class SeriesFiller(CodeFiller):
         return Completion(weights, tame, distribution, lambda normals: normals, None)
 
     def paths(self, codes: Floats, rng: np.random.Generator) -> Floats:
-        """A standard normal for each cell, which depends on those of the gaps near it."""
+        """Return a standard normal for each cell, which depends on those of the gaps near it."""
         normals = self._series.paths(self._indicators.expand(self._tame(codes)), self.timeline, rng)
         return self.widen(normals[:, self._indicators.starts])
 
@@ -116,7 +116,9 @@ class SeriesFiller(CodeFiller):
         return found
 
     def settled(self, answer: Floats, copied: Floats, ask: Callable[[CodeFiller, Floats], Floats]) -> Floats:
-        """`answer` (…, rows, columns), with what `ask` says of whole subjects, less the gaps that have no past."""
+        """Return `answer` (…, rows, columns) with what `ask` says of whole subjects, and without gaps that have no
+        past.
+        """
         subjects = self.subjects
         if len(rows := subjects.unknown(copied)[:, None]):
             found = ask(subjects.filler, subjects.table(copied, self.timeline))
@@ -124,7 +126,7 @@ class SeriesFiller(CodeFiller):
         return np.where(self.without_past(copied), np.nan, answer) if self.past_only else answer
 
     def without_past(self, codes: Floats) -> Mask:
-        """The gaps that come before every observed cell of their column."""
+        """Mark the gaps that come before every observed cell of their column."""
         time = np.r_[self.history.time, self.timeline.time][:, None]
         first = np.where(np.isnan(np.vstack([self.codes, codes])), np.inf, time).min(0)
         return np.asarray((self.timeline.time[:, None] < first) & np.isfinite(first))
@@ -159,7 +161,7 @@ def make_filler(
     past_only: bool,
     saved: SavedFit | None = None,
 ) -> CodeFiller:
-    """For rows in time if there is a `timeline`, and else for an ordinary table."""
+    """Return a filler of rows in time if there is a `timeline`, and otherwise of an ordinary table."""
     if timeline is None:
         return CodeFiller(columns, codes, settings, real, saved)
     return SeriesFiller(columns, codes, settings, real, saved, timeline=timeline, past_only=past_only)

@@ -25,7 +25,7 @@ _SUBJECT = re.compile(
 )
 LEAST_ROWS, MOST_ROWS, MOST_CANDIDATES = 30, 20_000, 4  # rows beyond the most are not looked at
 DISTINCT = 0.95  # the share of the rows that a time and subject must tell apart
-PERSISTENT = 0.5  # the rank correlation of a column with an earlier cell
+PERSISTENT = 0.5  # the rank correlation with an earlier cell from which a column follows its past
 LAGS = 1, 4, 5, 7, 12, 24, 48, 52, 168  # the previous cell, and those a usual cycle of the calendar back
 HINT = "the rows look like a series in time, but each is filled without its neighbours"
 
@@ -41,7 +41,9 @@ class Keys:
 
 
 def find_keys(frame: pd.DataFrame, time: Any = None, by: Sequence[Any] = ()) -> Keys | None:
-    """A time, and a subject if the times repeat. Unless one is given, their names or the cells must bear them out."""
+    """Return a time, and a subject if the times repeat. Unless one is given, their names or the cells must bear them
+    out.
+    """
     frame = frame.iloc[:MOST_ROWS]
     if not frame.columns.is_unique:
         return None
@@ -66,7 +68,7 @@ def plain_series(frame: pd.DataFrame) -> Keys | None:
 
 
 def _time_candidates(frame: pd.DataFrame) -> list[Any]:
-    """The finest come first, so that a year, a month and a day do not hide the timestamp beside them."""
+    """Return the columns that may be the time, finest first, so that a year and a month do not hide a timestamp."""
     names = [name for name, cells in frame.items() if _TIME.search(str(name)) or _holds_dates(cells)]
     index = [frame.index.name or "index"] if isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex) else []
     finest = sorted(names, key=lambda name: (not _holds_dates(frame[name]), -frame[name].astype(str).nunique()))
@@ -80,7 +82,9 @@ def _holds_dates(cells: pd.Series) -> bool:
 
 
 def _subject_candidates(frame: pd.DataFrame, time: Any, times: Floats) -> list[Any]:
-    """Whole columns of labels that repeat: those named as subjects, and then, if most times are shared, any other."""
+    """Return whole columns of labels that repeat: those named as subjects, and then, if most times are shared, any
+    other.
+    """
     shared = pd.Series(times).duplicated(keep=False).mean() > 0.8
     names = [
         name
@@ -98,7 +102,7 @@ def _tell_apart(*keys: Any) -> bool:
 
 
 def _persistent(frame: pd.DataFrame, times: Floats, subjects: Any) -> bool:
-    """Of the columns with gaps or, if there is none, of all; but not one that merely counts up with the time."""
+    """Tell whether a column follows its own past. Those with gaps are judged, or else all that do not just count up."""
     order = np.lexsort((times, subjects))
     subjects = subjects[order]
     columns = [cells for _, cells in frame.items() if is_numeric_dtype(cells) and cells.dtype.kind != "c"]

@@ -33,11 +33,11 @@ class Subjects:
         return copied
 
     def unknown(self, copied: Floats) -> Indices:
-        """The rows that still lack a fixed cell. Those that may read only their past are answered row by row."""
+        """Return the rows that still lack a fixed cell. Those that may read only their past are answered row by row."""
         return np.flatnonzero(np.isnan(copied[:, self.fixed]).any(1) & (not self._past_only))
 
     def table(self, codes: Floats, timeline: Timeline) -> Floats:
-        """The fixed columns, and the means of the others."""
+        """Return the fixed columns, and the means of the others."""
         cells = pd.DataFrame(codes).groupby(timeline.subject)
         table = cells.mean()
         table[self.fixed] = cells[self.fixed].first()
@@ -45,7 +45,7 @@ class Subjects:
 
     @staticmethod
     def places(timeline: Timeline) -> Indices:
-        """Of each row's subject in its `table`."""
+        """Return the position of each row's subject in its `table`."""
         return np.unique(timeline.subject, return_inverse=True)[1]
 
     @cached_property
@@ -58,7 +58,7 @@ class Subjects:
 
 
 def _never_changes(cells: pd.Series) -> bool:
-    """The cells are indexed by subject."""
+    """Tell whether cells, indexed by subject, are the same within each subject beyond what chance would give."""
     cells = cells.dropna()
     subjects = cells.groupby(level=0)
     if (subjects.max() > subjects.min()).any():

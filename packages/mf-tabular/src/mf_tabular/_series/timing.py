@@ -55,7 +55,7 @@ class Timing:
 
 
 def timing_of(frame: pd.DataFrame, time: Any, by: Any, past_only: bool) -> Timing | None:
-    """None for an ordinary table."""
+    """Return the timing that these arguments name, or None for an ordinary table."""
     if past_only and time is None:
         raise InputError("past_only needs time, to tell which rows came before")
     return Timing.infer(frame, time, by) if time is not None or listed(by) else None
