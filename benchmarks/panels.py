@@ -16,10 +16,11 @@ import pandas as pd
 from measuring import timed
 from scipy.stats import gmean
 
-from mf_causal import _designs, compare, estimate_att, from_long
-from mf_causal._baselines import BASELINES
-from mf_causal._panel import Panel, make_panel
-from mf_causal._trop import Penalties, trop, tune
+from mf_causal import compare, estimate_att, from_long
+from mf_causal._baselines.classic import BASELINES
+from mf_causal._baselines.trop import Penalties, trop, tune
+from mf_causal._evaluation import designs as _designs
+from mf_causal._panel.panel import Panel, make_panel
 from mf_core import InputError, InputWarning
 
 PUBLISHED = {"did": -27.3, "sc": -19.6, "sdid": -15.6}  # Arkhangelsky et al. (2021), Proposition 99

@@ -21,7 +21,7 @@ from mf_core.engine.evaluation import Suite, evaluate
 from mf_core.plugins import Settings
 from mf_recsys import MatrixFormerRecommender, _plugin
 from mf_recsys._cli import adapter
-from mf_recsys._evaluation.rankers import RANKERS
+from mf_recsys._evaluation.baselines import RANKERS
 
 
 def read(data: Path) -> tuple[pd.DataFrame, pd.DataFrame]:

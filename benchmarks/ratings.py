@@ -28,10 +28,9 @@ from tables import files, name_of
 from mf_core import InputWarning
 from mf_core.plugins import Case, Estimate
 from mf_recsys import MatrixFormerRecommender
-from mf_recsys._evaluation.metrics import error
-from mf_recsys._evaluation.raters import RATERS, run_rater
-from mf_recsys._evaluation.splits import Task, at_random
-from mf_recsys._feedback import read_triples
+from mf_recsys._evaluation.baselines import RATERS, run_rater
+from mf_recsys._evaluation.protocol import Task, at_random, error
+from mf_recsys._feedback.feedback import read_triples
 
 
 def read(data: Path, name: str = "ml100k") -> pd.DataFrame:

@@ -23,11 +23,10 @@ from sklearn.linear_model import RidgeCV
 from mf_core import InputWarning
 from mf_core.plugins import Case, Estimate, Settings
 from mf_llmeval import Leaderboard, backtest, load_scores, predict_scores
-from mf_llmeval._evaluation import Question, coverage, gaussian, model_folds, r2, reveal
-from mf_llmeval._greedy import METHODS
-from mf_llmeval._holding_out import hold_out_models
-from mf_llmeval._predictor import ScorePredictor
-from mf_llmeval._scales import standard_units
+from mf_llmeval._board.scales import standard_units
+from mf_llmeval._evaluation.protocol import Question, coverage, gaussian, hold_out_models, model_folds, r2, reveal
+from mf_llmeval._scores.greedy import METHODS
+from mf_llmeval._scores.predictor import ScorePredictor
 
 BUDGETS = (5, 10, 15)
 PUBLISHED = {"mteb": (0.765, 0.826, 0.832), "merged": (0.428, 0.545, 0.646), "benchpress": (0.204, 0.281, 0.469)}

@@ -22,9 +22,9 @@ from tables import files, name_of
 
 from mf_core.engine import Suite, evaluate
 from mf_core.plugins import Baseline, Design, Estimate, Metric, Settings
-from mf_tabular import MatrixFormerImputer, _metrics
+from mf_tabular import MatrixFormerImputer
 from mf_tabular._cli import series as adapter
-from mf_tabular._series import evaluation
+from mf_tabular._evaluation import designs as _metrics, series as evaluation
 
 MOST_ROWS = 4000  # of a single series
 

@@ -30,8 +30,9 @@ import mf_core
 from mf_core.cli import Registry, build_program
 from mf_core.engine import Model, ModelSpec
 from mf_core.experts.paper import PaperExpert
-from mf_tabular import MatrixFormerImputer, _baselines
+from mf_tabular import MatrixFormerImputer
 from mf_tabular._cli import adapter
+from mf_tabular._evaluation import baselines as _baselines
 
 
 def synthetic(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:

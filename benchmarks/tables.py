@@ -19,10 +19,11 @@ from scipy.stats import gmean
 
 from mf_core import InputWarning
 from mf_core.plugins import Case, Estimate, Settings
-from mf_tabular import _designs, _plugin, dataset_bootstrap
-from mf_tabular._baselines import BASELINES
+from mf_tabular import _plugin, dataset_bootstrap
 from mf_tabular._cli import adapter
-from mf_tabular._filler import CodeFiller
+from mf_tabular._evaluation import designs as _designs
+from mf_tabular._evaluation.baselines import BASELINES
+from mf_tabular._fill.filler import CodeFiller
 
 Methods = dict[str, Callable[[_designs.Table], Estimate]]
 DESIGNS = ["mcar", "mar", "mnar"]

@@ -18,8 +18,8 @@ from mf_core import Network
 from mf_core.engine import WEIGHTS
 from mf_core.network import load_checkpoint
 from mf_train import Recipe, recipes
-from mf_train._batch import Batch
 from mf_train._data import Validation
+from mf_train._objective import Batch
 
 SHIPPED = {"compact": "impute", "recsys": "recsys", "series": "series"}
 

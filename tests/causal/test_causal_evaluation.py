@@ -5,11 +5,12 @@ import pandas as pd
 import pytest
 from scipy.optimize import minimize
 
-from mf_causal import _designs, _plugin, compare, placebo_study
-from mf_causal._baselines import did, synthetic_control, synthetic_did
-from mf_causal._metrics import min_max_scores
-from mf_causal._panel import make_panel
-from mf_causal._trop import Penalties, trop
+from mf_causal import _plugin, compare, placebo_study
+from mf_causal._baselines.classic import did, synthetic_control, synthetic_did
+from mf_causal._baselines.trop import Penalties, trop
+from mf_causal._evaluation import designs as _designs
+from mf_causal._evaluation.study import min_max_scores
+from mf_causal._panel.panel import make_panel
 from mf_core import InputError, InputWarning
 from mf_core.testing import check_plugin
 

@@ -12,7 +12,7 @@ from scipy.optimize import minimize_scalar
 from mf_core import Context, complete, load_model
 from mf_core.base import Expert, Grid, student_bars
 from mf_core.engine import Model
-from mf_core.engine.weights import best_weight, cautious_weight, column_weights
+from mf_core.engine.weights import best_weight, weigh
 
 
 @dataclass
@@ -74,10 +74,10 @@ def test_the_blend_finds_the_mix_that_is_right(table, in_sample):
     general, specialist = Rule(0.7), Rule(1.7)
     result, gaps = complete(table, model=pair(general, specialist, in_sample)), np.isnan(table)
     weight = result.weights["recsys"]
-    assert weight == pytest.approx(0.3, abs=0.03)  # caution takes about 0.01, and the noise is as large
-    assert result.weights["impute"] == 1 - weight
+    assert weight == pytest.approx(0.3, abs=0.03)
+    assert result.weights["impute"] == pytest.approx(1 - weight)
     expected = (1 - weight) * general.means(table) + weight * specialist.means(table)
-    np.testing.assert_allclose(result.values[gaps], expected[gaps], atol=1e-6)
+    np.testing.assert_allclose(result.values[gaps], expected[gaps], rtol=0.03)  # columns differ a little
 
 
 def test_each_of_three_experts_gets_the_columns_in_which_it_is_right(table):
@@ -90,14 +90,17 @@ def test_each_of_three_experts_gets_the_columns_in_which_it_is_right(table):
     assert np.std((result.values - Rule(1.0).means(table))[gaps]) < 0.05
 
 
-def test_columns_that_differ_only_by_noise_share_one_weight():
-    rng, cells = np.random.default_rng(0), np.divmod(np.arange(400), 20)
-    spreads = [np.ptp(column_weights(*rng.standard_normal((2, 400)), cells, 20)) for _ in range(100)]
-    assert np.mean(np.array(spreads) > 0) < 0.05
+def test_columns_that_differ_only_by_noise_get_nearly_one_weight():
+    rng, (rows, columns) = np.random.default_rng(0), np.divmod(np.arange(400), 20)
+    errors = rng.standard_normal((2, 400))
+    alone = [best_weight(*errors[:, columns == column]) for column in range(20)]
+    pooled = weigh(errors, columns, rows, np.ones((2, 20), bool))[1]
+    assert pooled.mean() == pytest.approx(0.5, abs=0.07)  # two independent errors of one size
+    assert pooled.std() < 0.7 * np.std(alone)
 
 
 def test_the_blended_distribution_is_the_mixture(table):
-    both = complete(table, model=pair(Rule(0.7), Rule(1.7)))
+    both = complete(table, model=pair(Rule(0.7), Rule(1.7), in_sample=True))  # one weight for all columns
     alone = [complete(table, model=Model({"impute": Rule(factor)})).cdf(0.5) for factor in (0.7, 1.7)]
     np.testing.assert_allclose(both.cdf(0.5), both.weights["impute"] * alone[0] + both.weights["recsys"] * alone[1])
 
@@ -128,7 +131,7 @@ def test_a_useless_expert_rarely_gets_weight_from_noise():
         usual = rng.standard_normal(60)
         evidence = usual, usual + 0.5 * rng.standard_normal(60)
         plain.append(best_weight(*evidence))
-        cautious.append(cautious_weight(*evidence, np.arange(60) // 2))
+        cautious.append(weigh(np.array(evidence), np.zeros(60, int), np.arange(60) // 2, np.ones((2, 1), bool))[1, 0])
     assert np.mean(np.array(cautious) > 0) < 0.1 < 0.4 < np.mean(np.array(plain) > 0)
 
 

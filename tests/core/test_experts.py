@@ -11,11 +11,13 @@ from mf_core import Network, NetworkConfig, load_model
 from mf_core.base import Grid, Run, Timeline, Triples
 from mf_core.engine.models import SPECS, with_series
 from mf_core.experts.series.expert import SeriesExpert
+from mf_tabular._experts import autoencoder, learner
+from mf_tabular._fill.filler import LEARNERS
 
 
-def run():
+def run(make=None):
     """A new one for each fit, since a run remembers what was solved in it."""
-    return Run(torch.device("cpu"), 0)
+    return Run(torch.device("cpu"), 0, spare=make and make(slice(24, 34)))
 
 
 def outside_expert():
@@ -36,12 +38,14 @@ def loaded(spec):
 
 @pytest.fixture(
     scope="module",
-    params=[*SPECS, "dense draft", "sparse draft", "outside"],
+    params=[*SPECS, "dense draft", "sparse draft", "outside", *LEARNERS],
     ids=lambda p: str(getattr(p, "features", p)),
 )
 def expert(request):
     if request.param in SPECS:
         return loaded(request.param)
+    if request.param in LEARNERS:
+        return LEARNERS[request.param]
     draft = load_model("draft")
     return (
         outside_expert()
@@ -51,8 +55,10 @@ def expert(request):
 
 
 @pytest.fixture(params=["table", "categories", "panel", "sparse"])
-def make(request, expert):
+def make(request, expert, monkeypatch):
     """Makes a grid of this kind; the first 30 rows of `values` are for the fit."""
+    monkeypatch.setattr(learner, "LEAST_CELLS", 1)
+    monkeypatch.setattr(autoencoder, "LEAST_STEPS", 10)
     rng = np.random.default_rng(0)
     values = 100 + 10 * (rng.normal(size=(34, 1)) + 0.3 * rng.normal(size=(34, 7)))
     values[rng.random(values.shape) < 0.25] = np.nan
@@ -73,7 +79,7 @@ def gaps(grid):
 def test_it_gives_a_proper_distribution_in_the_grids_units(expert, make):
     grid = make()
     assert (expert.refusal(grid), expert.covers(grid).all(), 0 <= expert.promise(grid) <= 1) == (None, True, True)
-    fitted = expert.fit(grid, run())
+    fitted = expert.fit(grid, run(make))
     for rows in (None, make(slice(30, 34))):
         wanted = gaps(rows or grid)
         predicted, level = fitted.predict(rows, wanted), torch.full((len(wanted[0]),), 0.3, dtype=torch.float64)
@@ -86,9 +92,9 @@ def test_it_gives_a_proper_distribution_in_the_grids_units(expert, make):
 
 
 def test_cells_come_back_as_asked_and_asking_changes_nothing(expert, make):
-    fitted, wanted = expert.fit(make(), run()), gaps(make())
+    fitted, wanted = expert.fit(make(), run(make)), gaps(make())
     means, chosen = fitted.predict(None, wanted).mean(), [9, 2, 9, 30]
     fitted.predict(new := make(slice(30, 34)), gaps(new))
     again = fitted.predict(None, (wanted[0][chosen], wanted[1][chosen])).mean()
     torch.testing.assert_close(again, means[chosen], atol=1e-3, rtol=0)
-    torch.testing.assert_close(expert.fit(make(), run()).predict(None, wanted).mean(), means)
+    torch.testing.assert_close(expert.fit(make(), run(make)).predict(None, wanted).mean(), means)

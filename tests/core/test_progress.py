@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import mf_core
-from mf_core.base import progress as _progress
+from mf_core.base import messages as _progress
 
 
 @pytest.mark.parametrize(("terminal", "delay", "shown"), [(True, 0, True), (False, 0, False), (True, 3600, False)])

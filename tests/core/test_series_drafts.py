@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from mf_core.engine.stacking import stack, widths
 
 from mf_core.base import Grid, Timeline
-from mf_core.engine.stacking import stack, widths
-from mf_core.engine.trial import cells_to_hide, rows_to_fit
+from mf_core.engine.holdout import cells_to_hide, rows_to_fit
 from mf_core.experts.series.coregional import Coregional
 from mf_core.experts.series.seasons import Seasons
 

@@ -8,8 +8,9 @@ import pytest
 
 from mf_core.plugins import Case, Estimate
 from mf_core.testing import check_plugin
-from mf_llmeval import Leaderboard, _evaluation, _plugin, next_task, predict_scores, select_tasks
+from mf_llmeval import Leaderboard, _plugin, next_task, predict_scores, select_tasks
 from mf_llmeval._cli import adapter as _adapter
+from mf_llmeval._evaluation import protocol as _evaluation
 
 DRAFT = "--model", "draft"
 

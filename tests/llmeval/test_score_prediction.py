@@ -6,8 +6,8 @@ from scipy.stats import norm
 
 from mf_core import InputError, InputWarning
 from mf_llmeval import Leaderboard, predict_scores
-from mf_llmeval._leaderboard import as_leaderboard
-from mf_llmeval._scales import fit_scales
+from mf_llmeval._board.leaderboard import as_leaderboard
+from mf_llmeval._board.scales import fit_scales
 
 doubtful = pytest.mark.filterwarnings("ignore::mf_core.InputWarning")
 

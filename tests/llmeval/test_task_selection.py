@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 
 from mf_core import InputError
 from mf_llmeval import Leaderboard, backtest, next_task, select_tasks
-from mf_llmeval._gaussian import task_correlation
-from mf_llmeval._greedy import METHODS
+from mf_llmeval._scores.gaussian import task_correlation
+from mf_llmeval._scores.greedy import METHODS
 
 
 @pytest.fixture(scope="module")

@@ -6,10 +6,9 @@ import pytest
 
 from mf_core.plugins import Case, Estimate
 from mf_recsys import _plugin
-from mf_recsys._evaluation.metrics import Listed
-from mf_recsys._evaluation.rankers import _climb
-from mf_recsys._evaluation.splits import Task, at_random, latest
-from mf_recsys._feedback import Feedback
+from mf_recsys._evaluation.baselines import _climb
+from mf_recsys._evaluation.protocol import Listed, Task, at_random, latest
+from mf_recsys._feedback.feedback import Feedback
 
 
 def scores(case, estimate):

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from mf_recsys._clicks import links, products
-from mf_recsys._clicks.ease import fit_ease
+from mf_recsys._clicks import products, signals as links
 from mf_recsys._clicks.factors import Alternation
-from mf_recsys._histories import Histories
+from mf_recsys._clicks.signals import fit_ease
+from mf_recsys._feedback.histories import Histories
 
 
 @pytest.fixture

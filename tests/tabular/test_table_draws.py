@@ -7,8 +7,8 @@ from hypothesis import given, strategies as st
 from scipy import stats
 
 from mf_core import InputError
-from mf_tabular._columns import Numbers
-from mf_tabular._support import Support
+from mf_tabular._schema.columns import Numbers
+from mf_tabular._schema.support import Support
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 from mf_tabular import MatrixFormerImputer
 from mf_tabular._experts import autoencoder, trees
-from mf_tabular._experts.boosting import Forest
+from mf_tabular._experts.trees import Forest
 
 ROWS = 9000
 

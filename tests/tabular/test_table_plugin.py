@@ -11,8 +11,9 @@ from pandas.testing import assert_frame_equal
 from mf_core import InputError
 from mf_core.plugins import Case, Estimate, Settings
 from mf_core.testing import check_plugin
-from mf_tabular import _baselines, _designs, _metrics, _plugin, dataset_bootstrap, plot_filled, plot_missing
+from mf_tabular import _plugin, dataset_bootstrap, plot_filled, plot_missing
 from mf_tabular._cli import adapter as _adapter
+from mf_tabular._evaluation import baselines as _baselines, designs as _designs, designs as _metrics
 
 
 def test_the_plugin_conforms(gappy):

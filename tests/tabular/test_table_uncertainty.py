@@ -60,7 +60,7 @@ def test_draws_carry_the_uncertainty_of_the_fit(imputer):
 
 
 def test_draws_have_the_spread_of_the_data(imputer):
-    """The drafts' laws have Student tails, and so half as much variance again as uniform cells."""
+    """The drafts' distributions have Student tails, and so half as much variance again as uniform cells."""
     table = np.random.default_rng(0).uniform(-1, 1, (400, 1))
     assert imputer().fit(table).sample(np.full((500, 1), np.nan), 4).var() == pytest.approx(table.var(), rel=0.15)
 

@@ -15,7 +15,7 @@ from safetensors.torch import load_file
 from mf_core import InputError, complete, load_model
 from mf_core.engine import WEIGHTS
 from mf_core.network import load_checkpoint
-from mf_train import _loop, _phases, _recipes, recipes, train
+from mf_train import _loop, _phases, _phases as _recipes, recipes, train
 from mf_train._processes import Processes
 
 PHASES = ["base", "teacher-1", "teacher-2", "main", "extension"]

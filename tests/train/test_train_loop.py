@@ -16,7 +16,7 @@ from mf_core import InputError, InputWarning, load_model
 from mf_core.base import checksum, read_tensors
 from mf_core.network import Execution, load_checkpoint
 from mf_train import _loop, _state, recipes, train
-from mf_train._selection import Selection
+from mf_train._recipe import Selection
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 

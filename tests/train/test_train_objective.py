@@ -12,8 +12,7 @@ from scipy.special import softmax
 from mf_core import InputError, Network, NetworkConfig
 from mf_core.network import Cells, Execution
 from mf_train import recipes
-from mf_train._batch import PaperBatch
-from mf_train._objective import Objective
+from mf_train._objective import Objective, PaperBatch
 from mf_train._optimiser import Optimiser
 
 BORDERS = np.array([-4.0, -2, -0.5, 0, 1, 2.5, 3])

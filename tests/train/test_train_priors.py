@@ -1,4 +1,4 @@
-"""The priors against the laws that the paper states. Every draw is seeded."""
+"""The priors against the distributions that the paper states. Every draw is seeded."""
 
 from collections import Counter
 from functools import partial

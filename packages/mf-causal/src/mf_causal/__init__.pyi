@@ -1,4 +1,4 @@
-from ._effect import Effect as Effect, compare as compare, estimate_att as estimate_att
-from ._long import from_long as from_long
+from ._evaluation.study import placebo_study as placebo_study
+from ._panel.long import from_long as from_long
 from ._power import Power as Power, power as power
-from ._study import placebo_study as placebo_study
+from ._results.effect import Effect as Effect, compare as compare, estimate_att as estimate_att

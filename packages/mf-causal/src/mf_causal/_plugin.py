@@ -1,52 +1,40 @@
 """What mf-causal registers with the `mf` program. The numerical code is imported only when a hook is called."""
 
-from functools import partial
-from typing import Any
-
 import click
 
-from mf_core.plugins import Adapter, Baseline, Design, Estimate, Metric, hookimpl
+from mf_core.plugins import Adapter, Baseline, Design, Metric, hookimpl
 
 from ._cli.command import att, power
-
-DOMAIN = "panel"
 
 
 @hookimpl
 def mf_adapters() -> list[Adapter]:
-    from ._cli.adapter import OPTIONS, complete, describe, load, predict, recognise
+    from ._cli.adapter import OPTIONS, complete, describe, load, recognise
+    from ._evaluation.study import DOMAIN, predict
 
-    return [
-        Adapter(DOMAIN, "a panel of units over time", recognise, complete, load, predict, OPTIONS, describe=describe)
-    ]
+    summary = "a panel of units over time"
+    return [Adapter(DOMAIN, summary, recognise, complete, load, predict, OPTIONS, describe=describe)]
 
 
 @hookimpl
 def mf_designs() -> list[Design]:
-    from ._designs import cps, kansas, simultaneous, staggered
+    from ._evaluation.study import SUITE
 
-    real = [Design(DOMAIN, "simultaneous", simultaneous), Design(DOMAIN, "staggered", staggered)]
-    return [*real, Design(DOMAIN, "cps", cps, default=False), Design(DOMAIN, "kansas", kansas, default=False)]
+    return SUITE.designs
 
 
 @hookimpl
 def mf_metrics() -> list[Metric]:
-    from mf_core.engine import share_inside
+    from ._evaluation.study import SUITE
 
-    from ._metrics import block_rmse, effect_error
-
-    scores = {"block rmse": block_rmse, "effect error": effect_error, "90% coverage": share_inside}
-    return [Metric(DOMAIN, name, score) for name, score in scores.items()]
+    return SUITE.metrics
 
 
 @hookimpl
 def mf_baselines() -> list[Baseline]:
-    from ._baselines import BASELINES
+    from ._evaluation.study import SUITE
 
-    def predict(name: str, given: Any, seed: int) -> Estimate:
-        return Estimate(BASELINES[name](given.panel()))
-
-    return [Baseline(DOMAIN, name, partial(predict, name)) for name in BASELINES]
+    return SUITE.baselines
 
 
 @hookimpl

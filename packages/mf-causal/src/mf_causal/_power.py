@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 from scipy.optimize import brentq
+from scipy.stats import t as student
 
 from mf_core import InputError, load_model
-from mf_core.base import Floats, Indices, check_count, check_level, counted, listing, track, warn
+from mf_core.base import Floats, Indices, check_count, check_level, counted, listing, root_mean_square, track, warn
 from mf_core.engine import ModelSpec
 from mf_core.plugins import Settings
 
-from ._inference import root_mean_square
-from ._notes import cautions
-from ._panel import Panel, make_panel
-from ._replay import Replay, replay, window_ends
-from ._summary import percent, report
+from ._inference.average import Average, average
+from ._panel.panel import Panel, make_panel
+from ._results.analysis import PanelAnalysis
+from ._results.notes import cautions, scale_note
+from ._results.summary import percent, report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 LARGEST_LIFT = 100.0
 MOST_CURVES = 6
+LEAST_HISTORY = 2  # periods before a pretended test
+TRUSTED_TESTS = 6  # the standard errors count for as much as this many pretended tests that do not overlap
 
 
 def power(
@@ -94,11 +97,15 @@ class Power:
         return float(self.ranking()["false_positive_rate"].iloc[0])
 
     def by_lift(self) -> pd.DataFrame:
-        """Return the `power` at each lift, and the share of the pretended tests that `detected` it, which is coarser."""
+        """Return the `power` at each lift, and the share of the pretended tests that `detected` it, which is
+        coarser.
+        """
         return self.tidy().iloc[: len(self._lifts)].drop(columns="units").set_index("lift")
 
     def ranking(self) -> pd.DataFrame:
-        """Return the candidates, best first, with the mean and the RMS of the lifts that their pretended tests showed."""
+        """Return the candidates, best first, with the mean and the RMS of the lifts that their pretended
+        tests showed.
+        """
         rows = [
             (
                 _detectable(each, self.target),
@@ -135,8 +142,10 @@ class Power:
         return text
 
     def plot(self, ax: Axes | None = None) -> Figure:
-        """Draw the power against the lift for the best few candidates, on `ax` if it is given, and return the figure."""
-        from ._plots import plot_power
+        """Draw the power against the lift for the best few candidates, on `ax` if it is given, and return the
+        figure.
+        """
+        from ._results.plots import plot_power
 
         lifts = np.linspace(min(0, self._lifts.min()), max(0, self._lifts.max()), 200)
         curves = {str(name): each.power(lifts) for name, each in [*self._replays.items()][:MOST_CURVES]}
@@ -178,3 +187,79 @@ def _candidates(panel: Panel, units: Any) -> dict[Hashable, Indices]:
     if not found or not all(map(len, found.values())):
         raise InputError("units must name at least one unit to treat, in every candidate set")
     return found
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """The results of the pretended tests. Errors are relative to the counterfactual, and in logs if the fit is."""
+
+    in_logs: bool
+    errors: Floats  # (tests,)
+    standard_errors: Floats
+    half_widths: Floats
+    independent: float  # how many tests would fit in the same span without overlap
+    detected: Floats  # (tests, lifts)
+
+    @property
+    def spread(self) -> float:
+        """The deviation of the next test's error. The replays are few and overlap, so the standard errors steady it."""
+        squares = [root_mean_square(self.errors) ** 2, root_mean_square(self.standard_errors) ** 2]
+        return float(np.average(squares, weights=[self.independent, TRUSTED_TESTS]) ** 0.5)
+
+    def power(self, lifts: Floats) -> Floats:
+        """Return the chance that the interval excludes zero at each lift, allowing for uncertainty in the spread."""
+        shifts = np.abs(np.log1p(lifts) if self.in_logs else lifts)[:, None]
+        chances = [
+            student.sf(
+                (self.half_widths - side * shifts) / (self.spread + 1e-12), 4 * (self.independent + TRUSTED_TESTS)
+            )
+            for side in (1, -1)
+        ]
+        return np.asarray(np.sum(chances, 0).mean(1))
+
+
+def window_ends(history: int, periods: int, tests: int) -> Indices:
+    """Return where the pretended tests end: in the later half of the history, so that each has a long past."""
+    if history < periods + LEAST_HISTORY:
+        raise InputError(
+            f"a test of {counted(periods, 'period')} needs at least {periods + LEAST_HISTORY} of history, "
+            f"and the panel has {history}"
+        )
+    first = periods + max(LEAST_HISTORY, (history - periods) // 2)
+    return np.unique(np.linspace(history, first, tests).round().astype(int))
+
+
+def replay(
+    panel: Panel,
+    rows: Indices,
+    periods: int,
+    ends: Indices,
+    lifts: Floats,
+    scale: str,
+    level: float,
+    settings: Settings,
+) -> tuple[Replay, list[str]]:
+    """Run a pretended test up to each of `ends`, and return the results and any notes.
+
+    A test sees nothing after its own end. A lift leaves the counterfactual alone, so one fit serves all the lifts.
+    """
+    nulls: list[Average] = []
+    detected, notes = [], []
+    for end in ends:
+        treated = np.zeros((len(panel.units), end), bool)
+        treated[rows, end - periods :] = True
+        analysis = PanelAnalysis(replace(panel.until(end), treated=treated), scale, "auto", settings)
+        if analysis.overall.uncertainty is None or np.isnan(analysis.overall.lift):
+            why = "; ".join(analysis.notes) if analysis.method is None else "a lift needs enough outcomes above zero"
+            raise InputError(f"a test on {listing(panel.units[rows], 5)} could detect nothing: {why}")
+        nulls.append(analysis.overall)
+        notes += analysis.notes + scale_note(analysis.fit.scale)
+        cells = np.arange(len(analysis.panel.cells[0]))
+        lifted = (
+            average(analysis.fit, analysis.inference, cells, analysis.panel.outcomes * (1 + each)) for each in lifts
+        )
+        detected.append([abs(each.statistic) > each.half_width(level) for each in lifted])
+    relative = [np.array([each.statistic, each.se, each.half_width(level)]) / each.counterfactual for each in nulls]
+    errors, standard_errors, half_widths = np.transpose(relative)
+    independent = min(len(ends), 1 + np.ptp(ends) / periods)
+    return Replay(scale == "log", errors, standard_errors, half_widths, independent, np.array(detected)), notes

@@ -1,4 +1,4 @@
-from .base.errors import InputError as InputError, InputWarning as InputWarning
+from .base.messages import InputError as InputError, InputWarning as InputWarning
 from .engine.completion import Completion as Completion
 from .engine.context import Context as Context, complete as complete
 from .engine.models import load_model as load_model

@@ -13,33 +13,17 @@ DOMAIN = "leaderboard"
 
 @hookimpl
 def mf_adapters() -> list[Adapter]:
-    from . import _evaluation
-    from ._cli import adapter
+    from ._cli.adapter import OPTIONS, complete, describe, load, recognise
+    from ._evaluation.protocol import predict
 
-    options = {
-        "model": "the column that names the models",
-        "task": "in a long table, the column that names the tasks",
-        "score": "in a long table, the column of scores",
-    }
     summary = "a leaderboard of models and tasks"
-    return [
-        Adapter(
-            DOMAIN,
-            summary,
-            adapter.recognise,
-            adapter.complete,
-            adapter.load,
-            _evaluation.predict,
-            options,
-            describe=adapter.describe,
-        )
-    ]
+    return [Adapter(DOMAIN, summary, recognise, complete, load, predict, OPTIONS, describe=describe)]
 
 
 @hookimpl
 def mf_designs() -> list[Design]:
-    from ._evaluation import held_out_models
-    from ._greedy import METHODS
+    from ._evaluation.protocol import held_out_models
+    from ._scores.greedy import METHODS
 
     return [
         Design(DOMAIN, f"{method}-{k}", partial(held_out_models, method, k), default=(method, k) == ("variance", 5))
@@ -50,14 +34,14 @@ def mf_designs() -> list[Design]:
 
 @hookimpl
 def mf_metrics() -> list[Metric]:
-    from ._evaluation import coverage, r2
+    from ._evaluation.protocol import coverage, r2
 
     return [Metric(DOMAIN, "r2", r2), Metric(DOMAIN, "coverage", coverage)]
 
 
 @hookimpl
 def mf_baselines() -> list[Baseline]:
-    from ._evaluation import gaussian, task_means
+    from ._evaluation.protocol import gaussian, task_means
 
     return [Baseline(DOMAIN, "gaussian", gaussian), Baseline(DOMAIN, "mean", task_means)]
 

@@ -30,7 +30,7 @@ def mf_adapters() -> list[Adapter]:
 
 @hookimpl
 def mf_designs() -> list[Design]:
-    from ._evaluation.splits import at_random, latest
+    from ._evaluation.protocol import at_random, latest
 
     return [Design(DOMAIN, "entries", at_random), Design(DOMAIN, "latest", latest)]
 
@@ -39,7 +39,7 @@ def mf_designs() -> list[Design]:
 def mf_metrics() -> list[Metric]:
     from mf_core.engine import share_inside
 
-    from ._evaluation.metrics import LENGTH, catalogue, error, ndcg, recall
+    from ._evaluation.protocol import LENGTH, catalogue, error, ndcg, recall
 
     errors = [
         Metric(DOMAIN, f"{name} {scope}", partial(error, power=power, by_user=scope == "per user"))
@@ -52,8 +52,7 @@ def mf_metrics() -> list[Metric]:
 
 @hookimpl
 def mf_baselines() -> list[Baseline]:
-    from ._evaluation.rankers import RANKERS, run_ranker
-    from ._evaluation.raters import RATERS, global_mean, run_rater
+    from ._evaluation.baselines import RANKERS, RATERS, global_mean, run_ranker, run_rater
 
     raters = {"mean": global_mean} | {name: partial(run_rater, rater) for name, rater in RATERS.items()}
     return [

@@ -18,9 +18,9 @@ from mf_core.plugins import Settings
 from . import _storage
 from ._clicks.products import blocks
 from ._cornac import MEASURE_DOT, ANNMixin, Dataset, Recommender
-from ._lists import Lister, check_ranking
-from ._predictor import Predictor
-from ._sources import Source, read_source
+from ._feedback.sources import Source, read_source
+from ._serving.lists import Lister, check_ranking
+from ._serving.predictor import FittedFeedback
 
 
 class MatrixFormerRecommender(Recommender, ANNMixin):
@@ -47,7 +47,7 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
     ) -> None:
         super().__init__(name=name, verbose=verbose)
         self.model, self.rank_by, self.device, self.seed, self.implicit = model, rank_by, device, seed, implicit
-        self._predictor: Predictor | None = None
+        self._predictor: FittedFeedback | None = None
 
     def fit(self, train_set: Any, val_set: Dataset | None = None) -> Self:
         """Fit on `train_set`, and return the recommender.
@@ -68,7 +68,7 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
     def _fit(self, source: Source, saved: SavedFit | None = None) -> Self:
         if check_ranking(self.rank_by) == "rating" and source.feedback.implicit:
             raise InputError("rank_by='rating' needs ratings, and these are events")
-        self._predictor = Predictor(source.feedback, Settings(self.model, self.device, self.seed), saved)
+        self._predictor = FittedFeedback(source.feedback, Settings(self.model, self.device, self.seed), saved)
         self._index(source.users, source.items)
         self._tell("is fitted")
         return self
@@ -204,7 +204,8 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
         """Return the `item_indices` best first, and their scores in the order given. `k` is how many matter."""
         predictor = self._fitted()
         indices = np.arange(self.num_items) if item_indices is None else np.asarray(item_indices, np.int64)
-        audience, columns = predictor.audience(_lines(self._rows, user_idx)), _lines(self._columns, indices)
+        audience = predictor.audience(_lines(self._rows, user_idx))
+        columns = _lines(self._columns, indices)
         allowed = np.bincount(columns, minlength=len(predictor.table.items) + 1)[None] > 0
         scores = self._lister().top(audience, allowed, max(k, 1)).every_score()[columns]
         return indices[np.argsort(-scores, kind="stable")], scores
@@ -260,7 +261,7 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
     def _scores(self, users: Any, items: Any) -> Floats:
         return self._fitted().scores(*np.broadcast_arrays(_lines(self._rows, users), _lines(self._columns, items)))
 
-    def _fitted(self) -> Predictor:
+    def _fitted(self) -> FittedFeedback:
         if self._predictor is None:
             raise InputError("the recommender is not fitted; call fit first")
         return self._predictor

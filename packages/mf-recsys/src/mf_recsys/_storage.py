@@ -16,8 +16,8 @@ from mf_core import InputError
 from mf_core.base import atomic_path, isolated, read_tensors, write_tensors
 from mf_core.engine import SavedFit, findable
 
-from ._feedback import Feedback
-from ._ids import Ids, as_index
+from ._feedback.feedback import Feedback
+from ._feedback.ids import Ids, as_index
 
 KIND, VERSION, SUFFIX = "matrixformer-recommender", 3, ".safetensors"
 SETTINGS = ("model", "name", "rank_by", "seed")  # the device belongs to the machine, and is not kept

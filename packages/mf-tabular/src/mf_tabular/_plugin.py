@@ -31,8 +31,8 @@ def mf_adapters() -> list[Adapter]:
 
 @hookimpl
 def mf_designs() -> list[Design]:
-    from ._designs import MECHANISMS, cases
-    from ._series import evaluation
+    from ._evaluation import series as evaluation
+    from ._evaluation.designs import MECHANISMS, cases
 
     return [
         *(Design(DOMAIN, name, partial(cases, hide), name != "self-masking") for name, hide in MECHANISMS.items()),
@@ -45,7 +45,7 @@ def mf_designs() -> list[Design]:
 
 @hookimpl
 def mf_metrics() -> list[Metric]:
-    from ._metrics import coverage, label_accuracy, nrmse
+    from ._evaluation.designs import coverage, label_accuracy, nrmse
 
     metrics = {"nrmse": nrmse, "label accuracy": label_accuracy, "90% coverage": coverage}
     return [Metric(domain, name, score) for domain in (DOMAIN, SERIES) for name, score in metrics.items()]
@@ -53,8 +53,8 @@ def mf_metrics() -> list[Metric]:
 
 @hookimpl
 def mf_baselines() -> list[Baseline]:
-    from ._baselines import BASELINES, suits
-    from ._series import evaluation
+    from ._evaluation import series as evaluation
+    from ._evaluation.baselines import BASELINES, suits
 
     return [
         *(Baseline(DOMAIN, name, predict, partial(suits, name)) for name, predict in BASELINES.items()),

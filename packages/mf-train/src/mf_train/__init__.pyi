@@ -1,3 +1,2 @@
-from ._phases import train as train
+from ._phases import recipes as recipes, train as train
 from ._recipe import Recipe as Recipe
-from ._recipes import recipes as recipes

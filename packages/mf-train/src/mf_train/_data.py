@@ -11,10 +11,9 @@ import torch
 
 from mf_core import Network
 
-from ._batch import Batch, PaperBatch
+from ._objective import Batch, PaperBatch
 from ._processes import Processes
-from ._recipe import Recipe
-from ._selection import Errors
+from ._recipe import Errors, Recipe
 
 Batches = Iterator[Batch | PaperBatch]
 

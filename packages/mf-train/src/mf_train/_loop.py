@@ -15,10 +15,9 @@ from mf_core import InputError, Network
 from mf_core.network import MODEL, Checkpoint, load_checkpoint, save_checkpoint
 
 from ._data import Batches, Validation, stream
-from ._metrics import Report, metrics_log
 from ._processes import ALONE, Processes
 from ._recipe import Recipe
-from ._state import State, claim
+from ._state import Report, State, claim, metrics_log
 
 
 def train(

@@ -1,12 +1,16 @@
 """The paper's AdamW, or Muon for the hidden matrices and AdamW for the rest, with state as flat tensors."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from mf_core import Network
+from mf_core.base import orthogonalised
 
-from ._muon import Muon
 from ._recipe import Recipe
+
+MOMENTUM = 0.95
 
 
 class Optimiser:
@@ -47,3 +51,23 @@ def _muon(network: Network, weight_decay: float) -> list[torch.optim.Optimizer]:
     matrices: list[Tensor] = [layer.weight for layer in layers]
     rest = [p for p in network.parameters() if all(p is not matrix for matrix in matrices)]
     return [Muon(matrices, weight_decay), torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=0.0, fused=True)]
+
+
+class Muon(torch.optim.Optimizer):
+    """Muon in single precision, since torch's own uses bfloat16, which is slow on a CPU that lacks it.
+
+    Updates are scaled to the size of AdamW's, so the two share a learning rate.
+    """
+
+    def __init__(self, matrices: list[Tensor], weight_decay: float) -> None:
+        super().__init__(matrices, {"lr": 0.0, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            for matrix in group["params"]:
+                momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
+                momentum.lerp_(matrix.grad, 1 - MOMENTUM)
+                update = orthogonalised(matrix.grad.lerp(momentum, MOMENTUM), steps=5)
+                matrix.mul_(1 - group["lr"] * group["weight_decay"])
+                matrix.sub_(update, alpha=group["lr"] * 0.2 * max(matrix.shape) ** 0.5)

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -17,12 +17,23 @@ from mf_core.engine import WEIGHTS
 from mf_core.network import MODEL
 
 from . import _loop
-from ._metrics import Report, summary_writer
+from ._general.recipe import compact
+from ._paper.recipe import debug, paper, paper_recsys
 from ._processes import Processes, join
+from ._ratings.recipe import recsys
 from ._recipe import Recipe
-from ._state import STATE, claim
+from ._series.recipe import series
+from ._state import STATE, Report, claim, summary_writer
 
 MOST_FOR_A_CPU = 10_000_000  # parameters
+RECIPES: dict[str, Callable[[], Recipe | list[Recipe]]] = {
+    "compact": compact,
+    "recsys": recsys,
+    "series": series,
+    "paper": paper,
+    "paper-recsys": paper_recsys,
+    "debug": debug,
+}
 
 
 @isolated
@@ -150,3 +161,11 @@ def _progress(recipe: Recipe, description: str) -> Iterator[Report]:
             bar.close()
     if not bars:
         say("already finished")
+
+
+def recipes(name: str) -> list[Recipe]:
+    """Return the phases of the named recipe, in order. Most have only one."""
+    if name not in RECIPES:
+        raise InputError(f"there is no recipe {name!r}; choose from {', '.join(RECIPES)}")
+    phases = RECIPES[name]()
+    return [phases] if isinstance(phases, Recipe) else phases

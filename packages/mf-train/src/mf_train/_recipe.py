@@ -1,8 +1,9 @@
 """What a training run does, as typed values."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from statistics import geometric_mean
 from typing import Literal
 
 from numpy.random import Generator
@@ -10,11 +11,30 @@ from numpy.random import Generator
 from mf_core import InputError, NetworkConfig
 from mf_core.network import Execution
 
-from ._batch import Batch, PaperBatch
-from ._objective import Objective
-from ._selection import Selection
+from ._objective import Batch, Objective, PaperBatch
 
+Errors = dict[str, float]  # by validation suite
 Prior = Callable[[Generator], Batch | PaperBatch]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The checkpoint with the lowest score is kept.
+
+    With a `guarded` suite, errors are relative to those of the starting weights, which are themselves
+    a candidate, and a checkpoint is ruled out if its error on that suite has risen by over `tolerance`.
+    """
+
+    mean: Callable[[Iterable[float]], float] = geometric_mean  # over a suite's batches, then over the suites
+    guarded: str | None = None
+    tolerance: float = 0.03
+
+    def score(self, errors: Errors, initial: Errors) -> float:
+        if self.guarded is None:
+            return self.mean(errors.values())
+        if errors[self.guarded] > (1 + self.tolerance) * initial[self.guarded]:
+            return math.inf
+        return self.mean(error / initial[suite] for suite, error in errors.items())
 
 
 @dataclass(frozen=True)

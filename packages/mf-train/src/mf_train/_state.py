@@ -1,9 +1,11 @@
 """Everything that a run needs to go on exactly where it stopped, and the folder that holds it."""
 
 import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
+import json
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +17,11 @@ from mf_core.base import checksum, read_tensors, write_tensors
 from mf_core.network import MODEL, load_checkpoint
 
 from ._optimiser import Optimiser
-from ._recipe import Recipe
-from ._selection import Errors
+from ._recipe import Errors, Recipe
 
 KIND, VERSION = "matrixformer-training-state", 1
 STATE = "state.safetensors"
+Report = Callable[[dict[str, Any]], None]
 
 
 @dataclass
@@ -116,3 +118,38 @@ def claim(out: Path) -> Iterator[None]:
             for scratch in out.glob(f".{'[0-9a-f]' * 8}.{name}"):
                 scratch.unlink()
         yield
+
+
+@contextmanager
+def metrics_log(out: Path, step: int, tensorboard: bool) -> Iterator[Report]:
+    with ExitStack() as stack:
+        file = stack.enter_context((out / "metrics.jsonl").open("ab+", buffering=0))
+        file.seek(0)
+        lines = file.read().splitlines(keepends=True) if step else []
+        file.truncate(sum(map(len, takewhile(lambda line: _precedes(line, step), lines))))
+        board = stack.enter_context(summary_writer()(out / "tensorboard", purge_step=step + 1)) if tensorboard else None
+
+        def record(metrics: dict[str, Any]) -> None:
+            file.write(json.dumps(metrics).encode() + b"\n")
+            if board is not None:
+                errors = {f"validation/{suite}": error for suite, error in metrics.get("validation", {}).items()}
+                for name, value in (metrics | errors).items():
+                    if isinstance(value, float):
+                        board.add_scalar(name, value, metrics["step"])
+
+        yield record
+
+
+def summary_writer() -> Any:
+    try:
+        from torch.utils.tensorboard import SummaryWriter
+    except ImportError as error:
+        raise InputError("TensorBoard is not installed: pip install tensorboard") from error
+    return SummaryWriter
+
+
+def _precedes(line: bytes, step: int) -> bool:
+    try:
+        return line.endswith(b"\n") and json.loads(line)["step"] <= step
+    except (KeyError, TypeError, ValueError):
+        return False

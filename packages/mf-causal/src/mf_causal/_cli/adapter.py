@@ -10,14 +10,15 @@ from pandas.api.types import is_bool_dtype, is_integer_dtype, is_numeric_dtype
 
 import mf_core
 from mf_core import InputError
-from mf_core.base import Floats, Mask, listing, warn, wild_in_panel
-from mf_core.plugins import Estimate, Settings
+from mf_core.base import Floats, Mask, listing, warn
+from mf_core.frames import describe_roles, named_column
+from mf_core.plugins import Settings
+from mf_core.screening import wild_in_panel
 
-from .._counterfactual import Counterfactual
-from .._designs import DRAWS, Trial, UntreatedPanel, make_source
-from .._long import PanelLayout, check_columns, flags, numbers
-from .._notes import wild_note
-from .._panel import make_panel
+from .._evaluation.designs import DRAWS, UntreatedPanel, make_source
+from .._panel.long import PanelLayout, flags, numbers
+from .._panel.panel import make_panel
+from .._results.notes import wild_note
 from .forms import dated_columns, from_wide, long_keys, long_layout
 
 OPTIONS = {
@@ -32,7 +33,9 @@ _TREATED_NAMES = ("treated", "treatment", "treat")
 
 
 def recognise(frame: pd.DataFrame) -> float:
-    """Return the confidence that a frame is a panel. One with gaps in its text is left to an adapter that fills them."""
+    """Return the confidence that a frame is a panel. One with gaps in its text is left to an adapter that
+    fills them.
+    """
     if any(frame[name].isna().any() and not _measured(frame[name]) for name in frame.columns):
         return 0.0
     return 0.7 if len(dated_columns(frame)) or long_keys(frame) else 0.0
@@ -43,8 +46,7 @@ def describe(frame: pd.DataFrame, options: Mapping[str, str]) -> str:
         return "a row is a unit and a column a period"
     layout = long_layout(frame.rename(columns=str), options.get("unit"), options.get("time"))
     treatment = _treatment_column(frame.rename(columns=str), options, layout)
-    roles = {"units": layout.units.name, "periods": layout.periods.name, "treatment": treatment}
-    return ", ".join(f"{role} in column {name!r}" for role, name in roles.items() if name is not None)
+    return describe_roles({"units": layout.units.name, "periods": layout.periods.name, "treatment": treatment})
 
 
 def load(frame: pd.DataFrame, options: Mapping[str, str]) -> UntreatedPanel:
@@ -63,11 +65,6 @@ def load(frame: pd.DataFrame, options: Mapping[str, str]) -> UntreatedPanel:
     mask = layout.mask(np.zeros(len(frame)) if treated is None else flags(frame, treated))
     policy = layout.mask(flags(frame, options["policy"])).to_numpy()[:, -1] if "policy" in options else None
     return make_source(make_panel(outcomes, mask), policy, int(draws))
-
-
-def predict(given: Trial, settings: Settings) -> Estimate:
-    fit = Counterfactual(given.panel(), settings)
-    return Estimate(fit.values, *fit.interval(0.9))
 
 
 def complete(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings) -> pd.DataFrame:
@@ -137,8 +134,7 @@ def _effects(given: Floats, treated: Mask, completed: Callable[[Floats], Floats]
 def _treatment_column(frame: pd.DataFrame, options: Mapping[str, str], layout: PanelLayout) -> Hashable | None:
     """Return the column that is named as the treatment, or else a flag that switches in some units and not others."""
     if "treated" in options:
-        check_columns(frame, [options["treated"]])
-        return options["treated"]
+        return named_column(frame.columns, options["treated"])
     for name in sorted(frame.columns, key=lambda name: name.lower() not in _TREATED_NAMES):
         cells = frame[name].dropna() if name.lower() in _TREATED_NAMES else frame[name]
         with suppress(InputError):

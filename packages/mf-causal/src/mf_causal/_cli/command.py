@@ -46,7 +46,6 @@ def _leads(text: str) -> int | str:
 @click.option("--scale", type=_SCALES, default="level", show_default=True, help=_SCALE_HELP)
 @click.option("--cooldown", default=0, help="Periods after a treatment that are neither treated nor controls.")
 @click.option("--inference", type=click.Choice(["auto", "placebo", "jackknife", "none"]), default="auto")
-@click.option("--folds", type=int, hidden=True)
 @click.option(
     "--by",
     "tables",
@@ -72,7 +71,6 @@ def att(
     cooldown: int,
     level: float,
     inference: str,
-    folds: int | None,
     tables: tuple[str, ...],
     leads: Any,
     elapsed: bool,
@@ -96,7 +94,7 @@ def att(
     if bool(columns["treated"]) == bool(starts):
         raise InputError("say what is treated with either --treated COLUMN or --start UNIT=PERIOD")
 
-    from .._effect import estimate_att
+    from .._results.effect import estimate_att
     from . import reports
     from .panels import Columns, read_panel
 
@@ -105,7 +103,7 @@ def att(
     with about(file):
         panel, mask, options = read_panel(frame, Columns(**columns), starts)
         options |= {"scale": scale, "cooldown": cooldown, "inference": None if inference == "none" else inference}
-        effect = estimate_att(panel, mask, level=level, folds=folds, **options, **asdict(settings))
+        effect = estimate_att(panel, mask, level=level, **options, **asdict(settings))
         unwritten = (leads is not None or elapsed) and not (report or plot)
         asked = {
             "by_period": ("period" in tables, effect.by_period),

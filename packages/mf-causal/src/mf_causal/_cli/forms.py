@@ -10,7 +10,7 @@ from pandas.api.types import is_numeric_dtype
 from mf_core import InputError
 from mf_core.frames import time_order
 
-from .._long import PanelLayout, lay_out, numbers
+from .._panel.long import PanelLayout, lay_out, numbers
 
 LEAST_SIDE = 4
 LEAST_FILL = 0.6  # the share of units × periods that the rows of a recognised long file cover

@@ -13,7 +13,7 @@ from mf_core.base import listing, warn
 from mf_core.cli import name_value_pairs
 from mf_core.frames import period_name
 
-from .._long import check_columns, flags, lay_out, numbers
+from .._panel.long import check_columns, flags, lay_out, numbers
 from .forms import from_wide
 
 
@@ -39,7 +39,9 @@ def read_panel(
         panel = from_wide(
             frame.drop(columns=frame.columns[1:].intersection([columns.cluster, columns.weights, *columns.covariates]))
         )
-        mask, rows, times = _started(panel, starts), np.arange(len(panel)), np.zeros(len(panel), int)
+        mask = _started(panel, starts)
+        rows = np.arange(len(panel))
+        times = np.zeros(len(panel), int)
         covariates: dict[str, Any] = {name: numbers(frame, name) for name in columns.covariates}
     else:
         if absent := [flag for flag, name in keys.items() if not name]:
@@ -47,7 +49,8 @@ def read_panel(
         frame = frame.rename(columns=str)  # a file with no header has numbered columns
         layout = lay_out(frame, *keys.values(), *filter(None, [columns.treated]), *columns.covariates)
         check_columns(frame, [*dict.fromkeys(filter(None, [columns.cluster, columns.weights]))])
-        panel, (rows, times) = layout.wide(numbers(frame, columns.outcome)), layout.cells
+        panel = layout.wide(numbers(frame, columns.outcome))
+        rows, times = layout.cells
         mask = layout.mask(flags(frame, columns.treated)) if columns.treated else _started(panel, starts)
         covariates = {name: layout.wide(numbers(frame, name)) for name in columns.covariates}
     options: dict[str, Any] = {"covariates": covariates} if covariates else {}

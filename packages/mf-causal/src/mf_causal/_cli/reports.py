@@ -13,9 +13,9 @@ from mf_core.cli import write_picture
 from mf_core.files import write_table
 from mf_core.frames import period_name
 
-from .._effect import Effect
 from .._power import Power
-from .._summary import number
+from .._results.effect import Effect
+from .._results.summary import number
 
 
 def as_text(table: pd.DataFrame) -> str:
@@ -65,7 +65,7 @@ def write_plan(plan: Power, output: Path | None, report: Path | None, plot: Path
     if plot:
         from matplotlib.figure import Figure
 
-        from .._plots import side_by_side
+        from .._results.plots import side_by_side
 
         write_picture(plan.plot(side_by_side(Figure(), 1)[0]), plot)
 
@@ -84,7 +84,7 @@ def _plain(value: Any) -> Any:
 def write_plot(effect: Effect, study: Mapping[str, Any], path: Path, outcome: str | None) -> None:
     from matplotlib.figure import Figure
 
-    from .._plots import literal, side_by_side
+    from .._results.plots import literal, side_by_side
 
     paths, events = side_by_side(figure := Figure(), 2)
     effect.plot("paths", paths)

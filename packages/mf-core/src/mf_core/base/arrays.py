@@ -1,4 +1,4 @@
-"""A user's array or frame as a matrix of floats, and the names of its cells."""
+"""Matrices of floats: reading a user's array or frame as one, and moments that cannot overflow."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .errors import InputError
+from .messages import InputError
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -63,3 +63,29 @@ def _from_objects(cells: NDArray[Any], data: Any) -> Floats:
         except (TypeError, ValueError, OverflowError) as error:
             raise InputError(f"{cell_name(data, row, column)} holds {cells[row, column]!r}, not a number") from error
     return values
+
+
+def mean_and_deviation(cells: Floats) -> tuple[float, float]:
+    """Return the mean and the deviation, without overflow or underflow. The deviation takes the sign of the skew."""
+    if cells.min() == cells.max():
+        return cells[0], 0.0
+    size = magnitude(cells)
+    cells = cells / size
+    centre, deviation = cells.mean(), cells.std()
+    skewed_left = np.mean((cells - centre) ** 3) < -1e-6 * deviation**3
+    return centre * size, (-deviation if skewed_left else deviation) * size
+
+
+def magnitude(cells: Floats) -> float:
+    """Return a power of two, which divides exactly."""
+    return float(np.ldexp(1.0, np.frexp(np.nanmax(np.abs(cells)))[1] - 1))
+
+
+def standardise(rows: Floats, offset: Floats, scale: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return (rows / 2 - offset / 2) / np.where(scale == 0, np.inf, scale) * 2
+
+
+def root_mean_square(values: Floats) -> float:
+    """Return the root mean square, without overflow or underflow."""
+    return float(np.hypot.reduce(values, initial=0) / len(values) ** 0.5)

@@ -44,7 +44,7 @@ class Bars:
     scale: Tensor  # (cells,)
 
     def rescaled(self, offset: Floats | float, factor: Floats | float) -> "Bars":
-        """Return the law of `offset + factor × X`, on the CPU in double precision."""
+        """Return the distribution of `offset + factor × X`, on the CPU in double precision."""
         location, scale = self.location.cpu().double(), self.scale.cpu().double()
         largest = torch.finfo(torch.float64).max
         shift, stretch = (torch.tensor(part, dtype=torch.float64) for part in (offset, factor))
@@ -52,7 +52,7 @@ class Bars:
         return Bars(self.logits.cpu(), self.borders.cpu().double(), location, scale)
 
     def pinned(self) -> "Bars":
-        """Return the same law, with gradients reaching only the logits."""
+        """Return the same distribution, with gradients reaching only the logits."""
         return replace(self, location=self.location.detach(), scale=self.scale.detach())
 
     def select(self, cells: Tensor) -> "Bars":
@@ -135,7 +135,7 @@ class Bars:
 
 
 def student_bars(location: Tensor, scale: Tensor) -> Bars:
-    """Return the law of a cell that no network has shaped."""
+    """Return the distribution of a cell that no network has shaped."""
     borders = standard_borders(STUDENT_BINS)
     return Bars(student_logits(borders).expand(len(location), -1), borders.to(location.dtype), location, scale)
 

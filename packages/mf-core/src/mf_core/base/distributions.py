@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .arrays import Floats, Indices
-from .scaling import mean_and_deviation
+from .arrays import Floats, Indices, mean_and_deviation
 
 
 class Distribution(Protocol):
@@ -29,7 +28,7 @@ Piece = tuple[Indices, Distribution | Callable[[], Distribution]]
 
 @dataclass(frozen=True)
 class Piecewise:
-    """Cells that were predicted piece by piece, and are evaluated so, to bound memory."""
+    """Cells that were predicted piece by piece, and are evaluated so to bound memory. A later piece prevails."""
 
     size: int
     pieces: Sequence[Piece]
@@ -99,7 +98,7 @@ def mixture(parts: Sequence[tuple[Floats | float, Distribution]]) -> Distributio
 
 @dataclass(frozen=True)
 class Rescaled:
-    """The law of `offset + scale × X`."""
+    """The distribution of `offset + scale × X`."""
 
     distribution: Distribution
     offset: Tensor
@@ -184,8 +183,9 @@ def chances_at(distribution: Distribution, cells: Indices, levels: int) -> Float
             chances = np.zeros((len(cells), levels))
             slots = np.full(size, -1)
             slots[cells] = np.arange(len(cells))
-            for at, piece in pieces:
+            for at, piece in reversed(pieces):
                 if len(within := np.flatnonzero(slots[at] >= 0)):
                     chances[slots[at[within]]] = chances_at(piece() if callable(piece) else piece, within, levels)
+                    slots[at] = -1
             return chances
     return np.asarray(distribution.mean().numpy()[cells, None].round() == np.arange(levels), float)

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .arrays import Floats, Indices, Mask, Where
+from .arrays import Floats, Mask, Where
 from .distributions import Distribution
 from .grid import Grid
-from .solutions import Solutions
+from .storage import Solutions
 
 DENSE_CELLS = 4_000_000  # the most that a sparse grid is spread out to
 
@@ -46,13 +46,13 @@ class Fitted(Protocol):
 
 @runtime_checkable
 class Shortlister(Protocol):
-    """A fit that can score every column of a row at little cost."""
+    """A fit whose rough predictions are products of vectors, so that every column of a row is scored cheaply."""
 
-    def scores(self, rows: Grid | None, chosen: Indices, appeal: bool) -> tuple[Floats, Floats | float]:
-        """(chosen rows, columns): rough means or, with `appeal`, the chance that a cell is observed and above average.
+    def user_vectors(self, rows: Grid | None) -> Floats:
+        """Return a vector for each new row or, given None, for each fitted one."""
 
-        The second result is the chance that it is observed, or 1 without `appeal`.
-        """
+    def item_vectors(self) -> Floats:
+        """Return a vector for each column, with its bias first. Products with the rows' are in standard units."""
 
 
 class Expert(Protocol):
@@ -77,12 +77,18 @@ class Expert(Protocol):
         """Mark the columns, of those that it covers, that it is worth asking for."""
         return np.ones(grid.shape[1], bool)
 
+    def reads_codes(self) -> bool:
+        """Tell whether it takes a grid's labels as codes. Otherwise it gets indicator columns in their place."""
+        return False
+
     def needs_spare_rows(self) -> bool:
         """Tell whether the blend must keep some rows from every expert, pass them as `Run.spare`, and weigh on them."""
         return False
 
     def promise(self, grid: Grid) -> float:
-        """Return a prior score for this grid: from 0, not worth weighing beside another, to 1, preferred when in doubt."""
+        """Return a prior score for this grid: from 0, not worth weighing beside another, to 1, preferred when
+        in doubt.
+        """
         return 0.5
 
     def parameters(self) -> Mapping[str, Tensor]:

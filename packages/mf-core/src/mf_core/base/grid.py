@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from .arrays import Floats, Indices, Mask, Where
+from .labels import Indicators, Levels
 from .timeline import Timeline
 
 
@@ -55,7 +56,7 @@ class Grid:
     cells: Floats | Triples
     groups: Indices  # (columns,): the indicator columns of one category share a number
     periods: bool = False  # the columns are evenly spaced periods of one quantity
-    labels: Mapping[int, int] = field(default_factory=dict)  # the columns that hold codes, and how many levels each has
+    labels: Mapping[int, Levels] = field(default_factory=dict)  # the columns that hold codes
     timeline: Timeline | None = None  # without one, rows are exchangeable
 
     @classmethod
@@ -100,6 +101,18 @@ class Grid:
         if self.periods:
             return np.asarray(self.observed.any(0))
         return np.asarray(np.fmax.reduce(self.values) > np.fmin.reduce(self.values))
+
+    @cached_property
+    def indicators(self) -> Indicators:
+        return Indicators(self.shape[1], self.labels)
+
+    @cached_property
+    def expanded(self) -> "Grid":
+        """The grid of numbers that has indicator columns in place of the labels."""
+        if not self.labels:
+            return self
+        groups = self.groups[self.indicators.sources]
+        return Grid(self.indicators.expand(self.values), groups, timeline=self.timeline)
 
     def columns(self, chosen: Mask) -> "Grid":
         if chosen.all():

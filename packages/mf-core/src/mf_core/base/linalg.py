@@ -2,10 +2,12 @@
 
 import math
 
+import numpy as np
 import torch
+from scipy.optimize import nnls
 from torch import Tensor
 
-from .arrays import Indices
+from .arrays import Floats, Indices
 
 BLOCK = 1 << 19  # entries of the rows × rows matrices held at once, so that they stay in the cache
 CHUNK_CELLS = 1 << 14  # query cells handled at a time
@@ -69,3 +71,24 @@ def weighted_sums(weights: Tensor, columns: Tensor) -> Tensor:
 def chunks(rows: Indices, columns: int) -> list[Indices]:
     step = max(1, CHUNK_CELLS // columns)
     return [rows[start : start + step] for start in range(0, len(rows), step)]
+
+
+def orthogonalised(matrix: Tensor, steps: int) -> Tensor:
+    """Return the matrix with its singular values brought near one, by the Newton–Schulz iteration that Muon uses."""
+    if len(matrix) > matrix.shape[1]:
+        return orthogonalised(matrix.T, steps).T
+    matrix = matrix / (matrix.norm() + 1e-9)
+    for _ in range(steps):
+        gram = matrix @ matrix.T
+        matrix = matrix.addmm(gram.addmm(gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+    return matrix
+
+
+def least_on_simplex(cost: Floats) -> Floats:
+    """Return the non-negative weights w that sum to one and minimise |cost w|².
+
+    The non-negative least-squares solution of cost w = 0 and sum(w) = 1 is that answer, up to its size.
+    """
+    system = np.vstack([cost / (np.abs(cost).max() or 1), np.ones(cost.shape[1])])
+    weights = nnls(system, np.arange(len(system)) == len(cost), maxiter=50 * cost.shape[1])[0]
+    return np.asarray(weights / weights.sum())

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from .arrays import Floats, Indices, Mask
+from .arrays import Floats, Indices, Mask, magnitude, mean_and_deviation, standardise
 from .grid import Grid
 
 LIMIT = 40.0  # no standardised input lies further out
@@ -78,30 +78,9 @@ def fit_scaling(grid: Grid) -> Scaling:
     return ColumnScaling(centre, scale, grid.groups)
 
 
-def mean_and_deviation(cells: Floats) -> tuple[float, float]:
-    """Return the mean and the deviation, without overflow or underflow. The deviation takes the sign of the skew."""
-    if cells.min() == cells.max():
-        return cells[0], 0.0
-    size = _magnitude(cells)
-    cells = cells / size
-    centre, deviation = cells.mean(), cells.std()
-    skewed_left = np.mean((cells - centre) ** 3) < -1e-6 * deviation**3
-    return centre * size, (-deviation if skewed_left else deviation) * size
-
-
-def _magnitude(cells: Floats) -> float:
-    """Return a power of two, which divides exactly."""
-    return float(np.ldexp(1.0, np.frexp(np.nanmax(np.abs(cells)))[1] - 1))
-
-
-def standardise(rows: Floats, offset: Floats, scale: Floats) -> Floats:
-    with np.errstate(over="ignore"):
-        return (rows / 2 - offset / 2) / np.where(scale == 0, np.inf, scale) * 2
-
-
 def _fit_panel(values: Floats) -> PanelScaling:
     values = values[~np.isnan(values).all(1)]
-    size = _magnitude(values)
+    size = magnitude(values)
     observed = ~np.isnan(values)
     periods = period_effects(values / size) * size
     ends = observed.shape[1] - observed[:, ::-1].argmax(1)

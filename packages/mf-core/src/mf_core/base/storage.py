@@ -1,19 +1,24 @@
-"""Safetensors files with a kind, a format version, a JSON header and checksums."""
+"""What a fit solved for, and safetensors files with a kind, a format version, a JSON header and a checksum."""
 
 import hashlib
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
 from .atomic import atomic_path
-from .errors import InputError
+from .messages import InputError
+
+Arrays = tuple[NDArray[Any], ...]
 
 
 def write_tensors(path: Path, kind: str, version: int, header: dict[str, Any], tensors: Mapping[str, Tensor]) -> None:
@@ -56,3 +61,25 @@ def checksum(tensors: Mapping[str, Tensor]) -> str:
 
 def _crc(text: str) -> str:
     return str(zlib.crc32(text.encode()))
+
+
+@dataclass(frozen=True)
+class Solutions:
+    """A fit passes each costly step through `recall`. Handed the same `arrays` again, it skips those steps."""
+
+    arrays: dict[str, Arrays] = field(default_factory=dict)
+    prefix: str = ""
+
+    def within(self, name: str, *inputs: NDArray[Any]) -> "Solutions":
+        """Return the store for one part of a fit. What was solved for other `inputs` is not found in it."""
+        checksums = (f"-{zlib.crc32(np.nan_to_num(part).astype(np.float32).tobytes()):x}" for part in inputs)
+        return Solutions(self.arrays, f"{self.prefix}{name}{''.join(checksums)}/")
+
+    def recall(self, name: str, solve: Callable[[], Iterable[Any]]) -> Arrays:
+        """Return what `solve` gave, as copies in arrays. It may give arrays, tensors or numbers, and runs only once."""
+        if (key := self.prefix + name) not in self.arrays:
+            self.arrays[key] = tuple(map(np.asarray, solve()))
+        return tuple(array.copy("K") for array in self.arrays[key])
+
+    def tensors(self, name: str, solve: Callable[[], Iterable[Tensor]]) -> list[Tensor]:
+        return [torch.from_numpy(np.asarray(array)) for array in self.recall(name, solve)]

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..base.errors import InputError
-from ..base.phrases import counted, listing
+from ..base import InputError, counted, listing
 from ..files.restoring import off_codes
 from ..files.sheet import Sheet
 from ..plugins import Analysis
@@ -17,7 +16,7 @@ ENDS = "low", "high"
 
 
 @dataclass(frozen=True)
-class Wishes:
+class Additions:
     only: Sequence[str] = ()
     indicators: bool = False
     interval: float | None = None
@@ -26,21 +25,21 @@ class Wishes:
 class Finisher:
     """Takes each part of a table in turn, and counts what was filled."""
 
-    def __init__(self, frame: pd.DataFrame, wishes: Wishes, whole: bool) -> None:
+    def __init__(self, frame: pd.DataFrame, additions: Additions, whole: bool) -> None:
         """Unless `frame` is `whole`, any column may yet have gaps."""
         names = {str(label): label for label in frame.columns}
-        asked = [name.strip() for text in wishes.only for name in ([text] if text in names else text.split(","))]
+        asked = [name.strip() for text in additions.only for name in ([text] if text in names else text.split(","))]
         if unknown := [name for name in asked if name not in names]:
             raise InputError(f"--only names {listing(unknown)}, but the columns are {listing(names, 12)}")
-        self._wishes = wishes
+        self._wishes = additions
         self._beside = frame.attrs.get("beside", [])
         self._left = [label for name, label in names.items() if (asked and name not in asked) or label in self._beside]
         self._chosen = [label for label, cells in frame.items() if not whole or cells.hasnans]
         self._chosen = [label for label in self._chosen if label not in self._left]
         self.alike: dict[Hashable, Hashable] = {
-            f"{label}_{end}": label for label in self._chosen for end in ENDS if wishes.interval
+            f"{label}_{end}": label for label in self._chosen for end in ENDS if additions.interval
         }
-        flags = [f"{label}_filled" for label in self._chosen if wishes.indicators]
+        flags = [f"{label}_filled" for label in self._chosen if additions.indicators]
         if taken := [name for name in (*self.alike, *flags) if name in names]:
             raise InputError(f"cannot add {listing(taken)}, since the file has a column of that name; rename it")
         self._labels = frame.columns
@@ -48,9 +47,9 @@ class Finisher:
         self._filled: Counter[Hashable] = Counter()
 
     def finish(self, part: Sheet, filled: pd.DataFrame, analysis: Analysis) -> pd.DataFrame:
-        wishes, rows = self._wishes, part.frame
+        additions, rows = self._wishes, part.frame
         if not (len(filled) == len(rows) and filled.columns.equals(rows.columns)):
-            if wishes != Wishes():
+            if additions != Additions():
                 raise InputError("this kind of data is filled in another shape; leave out --only and --indicators")
             return filled
         filled = off_codes(filled.set_axis(rows.index), part)
@@ -60,11 +59,11 @@ class Finisher:
         self._gaps.update(rows.isna().sum().to_dict())
         self._filled.update(new.sum().to_dict())
         added = {}
-        if wishes.interval and analysis.interval:
-            ends = dict(zip(ENDS, analysis.interval(rows, wishes.interval), strict=True))
+        if additions.interval and analysis.interval:
+            ends = dict(zip(ENDS, analysis.interval(rows, additions.interval), strict=True))
             ranged = [label for label in self._chosen if label in ends["low"]]
             added = {f"{label}_{end}": cells[label] for label in ranged for end, cells in ends.items()}
-        if wishes.indicators:
+        if additions.indicators:
             added |= {f"{label}_filled": new[label].astype("Int64") for label in self._chosen}
         return pd.concat([filled, pd.DataFrame(added)], axis=1) if added else filled
 

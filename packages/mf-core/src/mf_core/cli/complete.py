@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..base.errors import InputError, about, warn
+from ..base import InputError, about, warn
 from ..files.options import ReadOptions
 from ..plugins import Adapter, Analysis, Settings
 from .files import INPUT, OUTPUT, check_table, reading_options, report
@@ -56,7 +56,7 @@ def complete(
     from ..files.streaming import Stream
     from ..files.suffixes import WHOLE_ONLY
     from ..files.writing import check_writable, write_table, write_tables
-    from .additions import Finisher, Wishes
+    from .additions import Additions, Finisher
 
     if draws and (interval or stream):
         raise InputError("--draws goes with neither --interval nor --stream; run the command once for each")
@@ -83,7 +83,7 @@ def complete(
         adapter = registry.adapter_for(frame, domain, options)
     _check_losses(sheet, file, outputs[0])
     with about(file):
-        finisher = Finisher(frame, Wishes(only, indicators, interval), whole=not streaming)
+        finisher = Finisher(frame, Additions(only, indicators, interval), whole=not streaming)
         if adapter:
             announce(adapter, frame, options)
         if streaming:

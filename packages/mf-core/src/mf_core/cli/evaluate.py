@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from ..base.errors import InputError, about
+from ..base import InputError, about
 from ..files.options import ReadOptions
 from ..plugins import Settings
 from .files import INPUT, read, reading_options

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..base.atomic import atomic_path
-from ..base.errors import InputError
+from ..base import InputError, atomic_path
 from ..files.options import ReadOptions
 from .options import Command, name_value_pairs
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..base.errors import InputError
+from ..base import InputError
 from ..plugins import Settings
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ..base.errors import InputError
+from ..base import InputError
 from .complete import complete
 from .evaluate import evaluate
 from .registry import KINDS, Registry

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 import pluggy
 
-from ..base.errors import InputError
+from ..base import InputError
 from ..plugins import PROJECT, Adapter, Baseline, Design, Metric, _Hooks
 
 if TYPE_CHECKING:

@@ -2,6 +2,7 @@ from .blend import Blend as Blend
 from .completer import Completer as Completer
 from .completion import label_chances as label_chances
 from .evaluation import Suite as Suite, evaluate as evaluate, predicted_at as predicted_at, share_inside as share_inside
+from .holdout import cells_to_hide as cells_to_hide
 from .models import (
     WEIGHTS as WEIGHTS,
     Model as Model,
@@ -14,4 +15,3 @@ from .models import (
     resolve_device as resolve_device,
 )
 from .series import SeriesCompleter as SeriesCompleter
-from .trial import cells_to_hide as cells_to_hide

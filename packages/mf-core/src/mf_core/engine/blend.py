@@ -10,35 +10,58 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ..base.arrays import Floats, Indices, Mask, Where
-from ..base.bars import student_bars
-from ..base.distributions import Chances, Distribution, Empirical, Piece, Piecewise, chances_at, mixture
-from ..base.errors import InputError
-from ..base.expert import Copula, Expert, Fitted, Run, Shortlister
-from ..base.grid import Grid
-from ..base.isolation import isolated
-from ..base.scaling import mean_and_deviation
-from ..base.solutions import Solutions
+from ..base import (
+    Chances,
+    Copula,
+    Distribution,
+    Empirical,
+    Expert,
+    Fitted,
+    Floats,
+    Grid,
+    Indicators,
+    Indices,
+    InputError,
+    Mask,
+    Piece,
+    Piecewise,
+    Run,
+    Shortlister,
+    Solutions,
+    Where,
+    chances_at,
+    isolated,
+    mean_and_deviation,
+    mixture,
+    student_bars,
+)
 from ..experts.general.expert import GENERAL
 from ..experts.ratings.expert import RATINGS
+from .holdout import SPARE_COPIES, SPARE_TRIAL_ROWS, Holdout, hide_cells, split_rows
 from .models import Model, SavedFit
-from .weights import CAUTION, LEAST_ROWS, SPARE_MASKS, choose_hidden, choose_in_spare, split_rows, weigh
+from .weights import best_weight, weigh
+
+LONG_COLUMN = 6000  # past this many cells, the experts that learn from every row are better and cheaper
 
 
 class _Member:
-    """An expert, on the columns that it covers. It is fitted when first needed."""
+    """An expert on the columns that it covers, with indicators for labels if it needs them. It is fitted lazily."""
 
     def __init__(self, expert: Expert, grid: Grid, run: Run) -> None:
         self.expert = expert
         self.run = run
-        self.covered = expert.covers(grid)
-        self.grid = grid.columns(self.covered)
-        self.answered = self.covered.copy()
-        if self.covered.any():
-            self.answered[self.covered] = expert.answers(self.grid)
+        self._indicators = Indicators(grid.shape[1], {} if expert.reads_codes() else grid.labels)
+        wide = grid if expert.reads_codes() else grid.expanded
+        self._read = expert.covers(wide)
+        self.grid = wide.columns(self._read)
+        answered = self._read.copy()
+        if answered.any():
+            answered[self._read] = expert.answers(self.grid)
+        self.covered = np.logical_or.reduceat(self._read, self._indicators.starts)
+        self.answered = np.logical_or.reduceat(answered, self._indicators.starts)
 
-    def keep(self, rows: Indices, spare: Indices) -> None:
-        """Before it is fitted."""
+    def set_aside(self, rows: Indices, spare: Indices) -> None:
+        """Have it learn only from `rows`, and pass it the `spare` ones."""
         self.run = replace(self.run, spare=self.grid.rows(spare))
         self.grid = self.grid.rows(rows)
 
@@ -47,9 +70,20 @@ class _Member:
         return self.expert.fit(self.grid, self.run)
 
     def predict(self, rows: Grid | None, wanted: Where) -> Distribution:
-        return self.fitted.predict(
-            rows and rows.columns(self.covered), (wanted[0], self.covered.cumsum()[wanted[1]] - 1)
-        )
+        row, column = self._indicators.cells(wanted)
+        if rows and self._indicators.labels:
+            asked, row = np.unique(row, return_inverse=True)
+            rows = rows.rows(asked).expanded
+        at = np.flatnonzero(self._read[column])
+        found = self.fitted.predict(rows and rows.columns(self._read), (row[at], self._read.cumsum()[column[at]] - 1))
+        return self._indicators.collapse(Piecewise(len(row), [(at, found)]), wanted[1])
+
+    def correlate(self, copula: Copula, missing: Mask, normals: Tensor) -> Tensor:
+        """Apply its copula to the numbers of the whole grid. A row's labels are drawn before them."""
+        sources = self._indicators.sources
+        wide, read = normals[..., sources], torch.from_numpy(self._read)
+        wide[..., read] = copula((missing & ~self._indicators.is_label)[:, sources[self._read]], wide[..., read])
+        return wide[..., self._indicators.starts]
 
 
 class Blend:
@@ -63,34 +97,34 @@ class Blend:
         experts = (grid.sparse and model.for_sparse) or model.experts
         members = _candidates(experts, grid, run)
         self._split: tuple[Indices, Indices] | None = None
-        if any(member.expert.needs_spare_rows() for member in members.values()):
+        if learners := [member for member in members.values() if member.expert.needs_spare_rows()]:
             self._split = split_rows(grid, run.seed)
+            long = (grid.observed.sum(0) > LONG_COLUMN) & np.any([member.answered for member in learners], 0)
             for member in members.values():
-                member.keep(*self._split)
+                member.set_aside(*self._split)
+                if len(learners) > 1 and member not in learners:
+                    member.answered &= ~long
         weighing = run.solved.within("+".join(members))
-        (shares,) = weighing.recall("weights", lambda: [self._weigh(list(members.values()), model.as_in_the_paper)])
-        answered = np.any([member.answered for member in members.values()], 0)
-        means = [float(share[m.covered & answered].mean()) for share, m in zip(shares, members.values(), strict=True)]
-        self.weights = dict.fromkeys(experts, 0.0)  # each expert's mean over the columns
-        self.weights |= dict(zip(members or experts, [1.0 - sum(means[1:]), *means[1:]], strict=False))
-
-        self._members = [
-            *members.values(),
-            _Member(RATINGS.load(None) if grid.sparse else _MarginalExpert(), grid, run),
-        ]
-        covered = np.array([member.answered for member in self._members])
-        shares = np.vstack([shares, np.zeros(grid.shape[1])]) * covered
-        shares[covered.argmax(0), np.arange(grid.shape[1])] += 1 - shares.sum(0)
-        self._shares = shares.clip(0, 1) * (shares > 1e-12)
-        self._active = covered & self._shares.any(1, keepdims=True)
-        self._active[-1] = self._shares[-1] > 0
-        self._fitted = [
-            member.fitted for member, active in zip(self._members, self._active, strict=True) if active.any()
-        ]
+        (shares,) = weighing.recall("weights", lambda: [self._weigh(list(members.values()))])
+        shares = shares * [member.answered for member in members.values()] if members else np.zeros((0, grid.shape[1]))
+        answered = shares.any(0)
+        means = (shares.sum(1) / max(1, answered.sum())).tolist()
+        # Each expert's mean weight over the columns.
+        self.weights = dict.fromkeys(experts, 0.0) | dict(
+            zip(members or experts, [1.0 - sum(means[1:]), *means[1:]], strict=False)
+        )
+        fallback = _Member(RATINGS.load(None) if grid.sparse else _MarginalExpert(), grid, run)
+        self._members = [*members.values(), fallback]
+        self._shares = np.vstack([shares, ~answered])
+        self._used = [member for member, share in zip(self._members, self._shares, strict=True) if share.any()]
+        self._fitted = [member.fitted for member in self._used]
+        # An expert that runs at all answers for all its columns, so that it is asked once and not for each pattern.
+        self._active = np.array([member.answered & (member in self._used) for member in self._members])
+        self._active[-1] = ~answered
 
     @isolated
     def predict(self, rows: Grid | None, wanted: Where) -> Piecewise:
-        """As `Fitted.predict`."""
+        """Predict the `wanted` cells of new rows or, given None, of the fitted ones."""
         if rows or self._split is None:
             return self._mix(rows, wanted)
         places = pd.Index(self._split[0]).get_indexer(wanted[0])
@@ -118,76 +152,67 @@ class Blend:
 
     @cached_property
     def shortlister(self) -> Shortlister:
-        """On a sparse grid."""
+        """The fit that scores every column of a sparse grid: the first that can, or else the rating draft."""
         found = next((fitted for fitted in self._fitted if isinstance(fitted, Shortlister)), None)
         return found or cast(Shortlister, self._members[-1].fitted)
 
     def correlate(self, missing: Mask, normals: Tensor) -> Tensor:
-        """A `Copula` over all of the columns."""
-        if self._grid.varied.any():
-            columns, copula = self._copula
-            chosen = torch.from_numpy(columns)
-            normals[..., chosen] = copula(missing[:, columns], normals[..., chosen])
-        return normals
+        """Make the normals of each row's gaps dependent, by the first expert's copula or else the Gaussian draft's."""
+        if not self._grid.varied.any():
+            return normals
+        member, copula = self._copula
+        return member.correlate(copula, missing, normals)
 
     @cached_property
-    def _copula(self) -> tuple[Mask, Copula]:
-        used = [member for member, active in zip(self._members, self._active, strict=True) if active.any()]
-        draft = _Member(GENERAL.load(None), self._grid, self._run)
-        offered = ((member.covered, member.fitted.copula()) for member in [*used, draft])
-        return next((columns, copula) for columns, copula in offered if copula)
+    def _copula(self) -> tuple[_Member, Copula]:
+        members = [*self._used, _Member(GENERAL.load(None), self._grid, self._run)]
+        return next((member, copula) for member in members if (copula := member.fitted.copula()))
 
-    def _weigh(self, members: list[_Member], as_in_the_paper: bool) -> Floats:
-        """(members, columns). The paper's weight is fitted on cells that the experts can see."""
-        grid = self._grid
-        usual = np.eye(len(members), 1).repeat(grid.shape[1], 1)
-        if len(members) < 2:
-            return usual
-        if self._split:
-            return _weigh_on_spare(members, grid.rows(self._split[1]), _deviations(grid), self._run.seed)
-        if as_in_the_paper:
-            rows, columns = grid.triples.rows, grid.triples.columns
-        else:
-            rows, columns = choose_hidden(members[0].grid, self._run.seed)
-            columns = np.flatnonzero(members[0].covered)[columns]
-            trial = grid.hiding((rows, columns))
-            members = [_Member(member.expert, trial, replace(self._run, solved=Solutions())) for member in members]
-        shared = np.all([member.covered[columns] for member in members], 0)
-        cells = rows[shared], columns[shared]
-        if not shared.any() or (len(np.unique(cells[0])) < LEAST_ROWS and not as_in_the_paper):
-            return usual
-        errors = np.array([member.predict(None, cells).mean().numpy() for member in members]) - _values_at(grid, cells)
+    def _weigh(self, members: list[_Member]) -> Floats:
+        """Return the weights (members, columns): from the spare rows if there are any, or else from a trial fit."""
+        grid, seed = self._grid, self._run.seed
         answered = np.array([member.answered for member in members])
-        return weigh(errors / _deviations(grid)[cells[1]], cells, answered, None if as_in_the_paper else CAUTION)
+        if (answered.sum(0) < 2).all():
+            return answered.astype(float)
+        if self._model.as_in_the_paper:  # one weight, fitted on cells that the experts can see
+            held = Holdout.of(grid, (grid.triples.rows, grid.triples.columns), grid.triples.rows)
+            share = best_weight(*_errors(members, grid, held, None)[0])
+            return np.where(answered.all(0), [[1 - share], [share]], answered)
+        if self._split:
+            held = hide_cells(grid.rows(self._split[1]), seed, SPARE_TRIAL_ROWS, SPARE_COPIES)
+            return weigh(*_errors(members, grid, held, held.shown), answered)
+        held = hide_cells(grid, seed)
+        trials = [_Member(member.expert, held.shown, replace(self._run, solved=Solutions())) for member in members]
+        return weigh(*_errors(trials, grid, held, None), answered)
 
 
-def _weigh_on_spare(members: list[_Member], spare: Grid, deviations: Floats, seed: int) -> Floats:
-    """The real fits are scored. A label's error is that of each level's chance, as in the Brier score."""
-    copies, hidden = choose_in_spare(spare, seed)
-    trial = copies.hiding(hidden)
-    answered = np.array([member.answered for member in members])
-    row, column = (part[answered.sum(0)[hidden[1]] > 1] for part in hidden)
-    widths = np.array([spare.labels.get(index, 1) for index in range(spare.shape[1])])
-    entries = row.repeat(widths[column]), column.repeat(widths[column])
-    errors = np.zeros((len(members), len(entries[0])))
+def _errors(members: list[_Member], grid: Grid, held: Holdout, rows: Grid | None) -> tuple[Floats, Indices, Indices]:
+    """Return the members' errors in standard units, with each one's column and run, where several members answer.
+
+    A label has an error for each level's chance, as in the Brier score.
+    """
+    contested = np.flatnonzero(np.sum([member.answered for member in members], 0)[held.cells[1]] > 1)
+    row, column = (part[contested] for part in held.cells)
+    truth = held.truth[contested]
+    widths = np.array([len(grid.labels[index].counts) if index in grid.labels else 1 for index in column], int)
+    columns = column.repeat(widths)
+    errors = np.zeros((len(members), len(columns)))
     for member, error in zip(members, errors, strict=True):
-        asked = member.answered[column]
-        if not asked.any():
+        if not (asked := member.answered[column]).any():
             continue
-        cells = row[asked], column[asked]
-        predicted, truth = member.predict(trial, cells), copies.values[cells]
-        misses = (predicted.mean().numpy() - truth) / deviations[cells[1]]
-        for index in np.unique(cells[1]).tolist():
-            at = np.flatnonzero(cells[1] == index)
-            found = misses[at]
-            if levels := spare.labels.get(index):
-                found = chances_at(predicted, at, levels) - (truth[at, None] == np.arange(levels))
-            error[entries[1] == index] = found.ravel()
-    return weigh(errors, (entries[0] % (copies.shape[0] // SPARE_MASKS), entries[1]), answered, caution=0)
+        predicted = member.predict(rows, (row[asked], column[asked]))
+        misses = (predicted.mean().numpy() - truth[asked]) / _deviations(grid)[column[asked]]
+        error[member.answered[columns]] = misses.repeat(widths[asked])
+        for index in grid.labels.keys() & set(column[asked].tolist()):
+            at = np.flatnonzero(column[asked] == index)
+            levels = len(grid.labels[index].counts)
+            hits = truth[asked][at, None] == np.arange(levels)
+            error[columns == index] = (chances_at(predicted, at, levels) - hits).ravel()
+    return errors, columns, held.runs[contested].repeat(widths)
 
 
 def _candidates(experts: Mapping[str, Expert], grid: Grid, run: Run) -> dict[str, _Member]:
-    """The experts that are worth weighing, the usual one first."""
+    """Return the experts that are worth weighing, with the usual one first."""
     refusals = {name: expert.refusal(grid) for name, expert in experts.items()}
     if all(refusals.values()):
         raise InputError(next(iter(refusals.values())))
@@ -201,18 +226,17 @@ def _candidates(experts: Mapping[str, Expert], grid: Grid, run: Run) -> dict[str
     return {name: able[name] for name in ranked if promise[name] > 0 or name == ranked[0]}
 
 
-def _values_at(grid: Grid, cells: Where) -> Floats:
-    return np.asarray(grid.triples.matrix(grid.triples.values)[cells] if grid.sparse else grid.values[cells])
-
-
 def _deviations(grid: Grid) -> Floats:
-    """Of each column; infinite where there is none."""
+    """Return each column's deviation, or infinity where it has none."""
     columns = [grid.triples.values] if grid.sparse else [column[~np.isnan(column)] for column in grid.values.T]
     deviations = [abs(mean_and_deviation(cells)[1]) if len(cells) else 0 for cells in columns]
     return np.broadcast_to([deviation or np.inf for deviation in deviations], grid.shape[1])
 
 
 class _MarginalExpert(Expert):
+    def reads_codes(self) -> bool:
+        return True
+
     def covers(self, grid: Grid) -> Mask:
         return np.ones(grid.shape[1], bool)
 
@@ -234,7 +258,7 @@ class Marginals(Fitted):
         grid = self._grid
         cells = np.sort(grid.values[~np.isnan(grid.values[:, column]), column])
         if column in grid.labels and len(cells):
-            counts = np.bincount(cells.astype(int), minlength=grid.labels[column])
+            counts = np.bincount(cells.astype(int), minlength=len(grid.labels[column].counts))
             return Chances(torch.from_numpy(counts / len(cells)).expand(count, -1))
         if len(cells) > 1:
             return Empirical(torch.from_numpy(cells), count)

@@ -1,22 +1,18 @@
 """Completing dense rows against a grid: screened, and then read by the blend. It warns of no cell."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 import torch
 
-from ..base.arrays import Floats
-from ..base.distributions import Distribution, Piecewise, Rescaled
-from ..base.grid import Grid
-from ..base.isolation import isolated
-from ..base.sampling import RowIndex
-from ..base.screen import Screened
+from ..base import Distribution, Expert, Floats, Grid, Piecewise, Rescaled, RowIndex, isolated
 from ..plugins import Settings
+from ..screening.screen import Screen, Screened
 from .blend import Blend
-from .completion import Completion, Labels
-from .models import Model, SavedFit, prepare
+from .completion import Axes, Completion
+from .models import SavedFit, prepare
 
 
 class Completer:
@@ -26,13 +22,13 @@ class Completer:
         self,
         grid: Grid,
         settings: Settings,
-        screen: Callable[[Floats], Screened] | None = None,
+        screen: Screen | None = None,
         saved: SavedFit | None = None,
-        extend: Callable[[Model], Model] | None = None,
+        learners: Mapping[str, Expert] | None = None,
     ) -> None:
-        """`extend` makes the experts to blend from the model that the settings name."""
+        """The `learners` join the blend of a standard model. Any other model answers alone."""
         self._model, self._run = prepare(settings, saved)
-        self._blended = extend(self._model) if extend else self._model
+        self._experts = {**self._model.experts, **(learners if learners and self._model.is_standard else {})}
         self._screen = screen
         self._grid = replace(grid, cells=self.screen(grid.values).tame)
         self._blend: Blend | None = None
@@ -49,11 +45,11 @@ class Completer:
         return screened
 
     def fit(self) -> Blend:
-        self._blend = self._blend or Blend(self._grid, self._blended, self._run)
+        self._blend = self._blend or Blend(self._grid, replace(self._model, experts=self._experts), self._run)
         return self._blend
 
     @isolated
-    def complete(self, rows: Floats, labels: Labels | None = None) -> Completion:
+    def complete(self, rows: Floats, labels: Axes | None = None) -> Completion:
         row, column = np.isnan(rows).nonzero()
         if not len(row):
             weights = {name: float(not rank) for rank, name in enumerate(self._model.experts)}

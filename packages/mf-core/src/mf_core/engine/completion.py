@@ -10,17 +10,24 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ..base.arrays import Floats, Mask, as_matrix
-from ..base.checks import check_count, check_level
-from ..base.distributions import Distribution, chances_at
-from ..base.errors import InputError
-from ..base.isolation import isolated
+from ..base import (
+    Distribution,
+    Floats,
+    InputError,
+    Mask,
+    as_matrix,
+    chances_at,
+    check_count,
+    check_level,
+    isolated,
+    tail_of,
+)
 
 _LARGEST = np.finfo(np.float64).max
 
 
 @dataclass(frozen=True)
-class Labels:
+class Axes:
     index: pd.Index
     columns: pd.Index
 
@@ -37,7 +44,7 @@ class Completion:
     _given: Floats = field(repr=False)
     _distribution: Distribution = field(repr=False)  # of the gaps, in row-major order
     _correlate: Callable[[Tensor], Tensor] = field(repr=False)
-    _labels: Labels | None = field(repr=False)
+    _labels: Axes | None = field(repr=False)
 
     @cached_property
     @isolated
@@ -61,7 +68,7 @@ class Completion:
 
     def interval(self, level: float = 0.9) -> tuple[Any, Any]:
         """Return the central interval that holds a cell with probability `level`."""
-        tail = (1 - check_level(level)) / 2
+        tail = tail_of(level)
         return self.quantile(tail), self.quantile(1 - tail)
 
     @isolated

@@ -7,15 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base.arrays import Floats, as_matrix, cell_name, column_name
-from ..base.errors import InputError, warn
-from ..base.grid import Grid
-from ..base.sampling import without_copies
-from ..base.screen import Screen
-from ..base.wild import describe_wild, wild_in_panel
+from ..base import Floats, Grid, InputError, as_matrix, cell_name, column_name, warn, without_copies
 from ..plugins import Settings
+from ..screening.screen import Screen
+from ..screening.wild import describe_wild, wild_in_panel
 from .completer import Completer
-from .completion import Completion, Labels
+from .completion import Axes, Completion
 from .models import ModelSpec
 
 
@@ -78,7 +75,7 @@ class Context:
         values = self._aligned(rows)
         if not np.array_equal(values, self._grid.values, equal_nan=True):
             self._warn_of_wild(rows, values, new=True)
-        labels = Labels(rows.index, rows.columns) if isinstance(rows, pd.DataFrame) else None
+        labels = Axes(rows.index, rows.columns) if isinstance(rows, pd.DataFrame) else None
         return self._completer.complete(values, labels)
 
     def _aligned(self, rows: Any) -> Floats:

@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base.arrays import Floats, Mask
-from ..base.errors import InputError
-from ..base.progress import track
+from ..base import Floats, InputError, Mask, track
 from ..plugins import Baseline, Case, Design, Estimate, Metric, Settings
 
 
@@ -71,7 +69,9 @@ def _named(items: list[Any], names: Sequence[str], kind: str) -> list[Any]:
 
 
 def share_inside(case: Case, estimate: Estimate, scored: Mask | None = None) -> float | None:
-    """Return the share of the `scored` cells, or of all, that lie in their intervals; None if there are no intervals."""
+    """Return the share of the `scored` cells, or of all, that lie in their intervals; None if there are no
+    intervals.
+    """
     truth = case.truth
     scored = ~np.isnan(truth) if scored is None else scored
     if estimate.low is None or not scored.any():

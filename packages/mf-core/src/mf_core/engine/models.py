@@ -8,13 +8,7 @@ from typing import Any
 
 import torch
 
-from ..base.checks import check_seed
-from ..base.errors import InputError, warn
-from ..base.expert import Expert, Run, Spec
-from ..base.isolation import isolated
-from ..base.phrases import first_line
-from ..base.solutions import Arrays, Solutions
-from ..base.storage import checksum
+from ..base import Arrays, Expert, InputError, Run, Solutions, Spec, check_seed, checksum, first_line, isolated, warn
 from ..experts.general.expert import GENERAL
 from ..experts.paper.expert import PAPER
 from ..experts.paper.published import holds_published, published_experts

@@ -8,15 +8,25 @@ import torch
 from numpy.random import Generator
 from scipy.ndimage import maximum_filter1d
 
-from ..base.arrays import Floats, Indices, Mask, Where
-from ..base.bars import student_bars
-from ..base.distributions import Distribution, Piece, Piecewise
-from ..base.grid import Grid
-from ..base.isolation import isolated
-from ..base.sampling import RowIndex, drawn_rows, without_copies
-from ..base.timeline import Timeline
+from ..base import (
+    Distribution,
+    Floats,
+    Grid,
+    Indices,
+    Mask,
+    Piece,
+    Piecewise,
+    RowIndex,
+    Timeline,
+    Where,
+    drawn_rows,
+    isolated,
+    student_bars,
+    without_copies,
+)
 from ..plugins import Settings
 from .blend import Marginals
+from .completion import Completion
 from .models import SavedFit, load_model, prepare, with_series
 from .series_blend import SeriesBlend
 
@@ -35,7 +45,10 @@ class SeriesCompleter:
     ) -> None:
         """Columns that are not `modelled` only inform the others, and their own answers mean nothing."""
         self._model, self._run = prepare(replace(settings, model=with_series(load_model(settings.model))), saved)
-        self._modelled, self._past_only = modelled, past_only
+        self._indicators = grid.indicators
+        self._modelled = modelled[self._indicators.sources]
+        self._past_only = past_only
+        grid = grid.expanded
         distinct = pd.DataFrame(_contents(grid)).drop_duplicates()
         # Whether a subject and a time name a row. Otherwise they name a group, such as a school or a day's customers.
         self._keyed = bool(distinct[1].nunique() > 1 and distinct.duplicated([0, 1]).mean() < SHARED_KEYS)
@@ -53,10 +66,11 @@ class SeriesCompleter:
         return self._blend(len(self._ends) - 1)
 
     @isolated
-    def predict(self, values: Floats, timeline: Timeline) -> tuple[dict[str, float], Distribution]:
-        """Return the experts' weights, and the gaps in row-major order."""
+    def complete(self, values: Floats, timeline: Timeline) -> Completion:
+        """Return each gap's own distribution. `paths` makes their draws dependent."""
         grid, places, fits = self._continued(values, timeline)
-        row, column = np.isnan(values).nonzero()
+        gaps = np.nonzero(np.isnan(values))
+        row, column = self._indicators.cells((gaps[0], gaps[1]))
         row = places[row]
         left = np.ones(len(row), bool)
         pieces: list[Piece] = []
@@ -72,10 +86,13 @@ class SeriesCompleter:
             cells = row[left], column[left]
             plain = _carried(grid, cells) if self._past_only else Marginals(self._grid).predict(None, cells)
             pieces.append((np.flatnonzero(left), plain))
-        return weights, Piecewise(len(row), pieces)
+        distribution = self._indicators.collapse(Piecewise(len(row), pieces), gaps[1])
+        return Completion(weights, values, distribution, lambda normals: normals, None)
 
     def paths(self, values: Floats, timeline: Timeline, rng: Generator) -> Floats:
-        """Return a standard normal for each cell. Those of the gaps depend on one another, across columns and in time."""
+        """Return a standard normal for each cell. Those of the gaps depend on one another, across columns and
+        in time.
+        """
         grid, places, fits = self._continued(values, timeline)
         normals = rng.standard_normal(grid.shape)
         for number in np.unique(fits[places]).tolist():
@@ -84,7 +101,7 @@ class SeriesCompleter:
                 normals[np.ix_(fits == number, blend.columns)] = blend.paths(grid.rows(known), rng)[
                     fits[known] == number
                 ]
-        return normals[places]
+        return normals[np.ix_(places, self._indicators.starts)]
 
     def _blend(self, number: int) -> SeriesBlend | None:
         """Return the blend of the rows up to that end, or None if nothing varies in them."""
@@ -102,7 +119,7 @@ class SeriesCompleter:
 
         A row takes the place of its earlier self in the history, and a repeated row is read once.
         """
-        given = replace(self._grid, cells=values, timeline=timeline)
+        given = replace(self._grid, cells=self._indicators.expand(values), timeline=timeline)
         kept = self._without_copies(given)
         places = RowIndex(_contents(given)[kept]).find(_contents(given))
         places[kept] = np.arange(len(kept))

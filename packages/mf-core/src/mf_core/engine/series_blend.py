@@ -1,25 +1,20 @@
 """The expert on rows in time, moved toward its drafts and toward the experts that read one row at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import torch
 from numpy.random import Generator
 
-from ..base.arrays import Floats, Indices, Mask, Where
-from ..base.bars import Bars
-from ..base.distributions import Piece
-from ..base.expert import Run
-from ..base.grid import Grid
-from ..base.isolation import isolated
+from ..base import Bars, Floats, Grid, Indices, Mask, Piece, Run, Where, isolated
 from ..experts.series.drafts import NAMES
 from ..experts.series.expert import SERIES, SeriesExpert
 from .blend import Blend
+from .holdout import Holdout, hide_runs, rows_to_fit
 from .models import Model
-from .stacking import stack, widths
-from .trial import cells_to_hide, rows_to_fit
-from .weights import LEAST_WEIGHT
+from .weights import weigh, widths
 
 CONTEXT_ROWS, MOST_COLUMNS = 512, 64  # for the experts that read one row at a time
 REFIT_CELLS = 16_000  # a smaller grid is fitted again with the cells that the trial hid
@@ -44,20 +39,17 @@ class SeriesBlend:
     def __init__(self, grid: Grid, columns: Mask, model: Model, run: Run, past_only: bool) -> None:
         expert = model.experts[SERIES.name]
         assert isinstance(expert, SeriesExpert)
-        self._expert, self._model, self.columns = replace(expert, past_only=past_only), model, columns
+        self._expert = replace(expert, past_only=past_only)
+        self._model = model
+        self.columns = columns
         grid = grid.rows(rows_to_fit(grid))
-        row, column = (cells_to_hide(grid, run.seed) & columns).nonzero()
-        trial = grid.hiding(hidden := (row, column))
-
-        def tried() -> tuple[Floats, Floats]:
-            self._fit(trial, replace(run, solved=run.solved.within("trial")))
-            return self._calibrate(trial, hidden, grid.values[hidden])
-
-        self._weights, self._widths = run.solved.recall("stack", tried)
+        held = hide_runs(grid, columns, run.seed)
+        trial = cache(lambda: self._fit(held.shown, replace(run, solved=run.solved.within("trial"))))
+        self._weights, self._widths = run.solved.recall("stack", lambda: self._calibrate(held, trial))
         if grid.values.size <= REFIT_CELLS:
             self._fit(grid, run)
-        elif not hasattr(self, "_series"):
-            self._fit(trial, replace(run, solved=run.solved.within("trial")))
+        else:
+            trial()
 
     @property
     def weights(self) -> dict[str, float]:
@@ -108,12 +100,16 @@ class SeriesBlend:
                 needed, place = np.unique(row[asked], return_inverse=True)
                 other = self._rowwise.predict(self._with_time(rows.rows(needed)), (place, column[asked]))
                 # In a short gap the series knows far more than the row does.
-                ours, theirs = reading.bars.std().numpy()[asked], other.std().numpy()
+                ours = reading.bars.std().numpy()[asked]
+                theirs = other.std().numpy()
                 trust = (2 * (ours / np.hypot(ours, theirs).clip(min=1e-300)) ** 2).clip(max=1) * (theirs > 0)
                 offsets[asked, -1] = trust * (other.mean().numpy() - mean[asked])
             yield _Candidates(reading.at, reading.bars, mean, offsets, group)
 
-    def _calibrate(self, trial: Grid, hidden: Where, truth: Floats) -> tuple[Floats, Floats]:
+    def _calibrate(self, held: Holdout, fit_trial: Callable[[], None]) -> tuple[Floats, Floats]:
+        """Return the weights (groups, candidates) and each column's width, from a fit without the held-out cells."""
+        fit_trial()
+        trial, hidden, truth = held.shown, held.cells, held.truth
         groups = 2 * trial.shape[1]
         if not len(truth):
             return np.zeros((groups, len(NAMES) + 1)), np.ones(trial.shape[1])
@@ -125,12 +121,10 @@ class SeriesBlend:
             np.concatenate([f.bars.quantile(torch.full((len(f.at),), level, dtype=torch.float64)) for f in found])
             for level in ((1 - LEVEL) / 2, (1 + LEVEL) / 2)
         )
-        assert trial.timeline is not None
-        starts = trial.observed | trial.timeline.starts[:, None]
-        run = np.unique(starts.cumsum(0)[hidden][at] * groups + group, return_inverse=True)[1]
+        run = held.runs[at]
         unit = np.abs(self._series.drafter.scale)[self.columns.cumsum()[group // 2] - 1]
-        weights = stack((truth[at] - mean) / unit, offsets / unit[:, None], group, run, groups)
-        weights[weights < LEAST_WEIGHT] = 0
+        errors = (mean - truth[at] + np.pad(offsets, ((0, 0), (1, 0))).T) / unit
+        weights = weigh(errors, group, run, np.ones((len(errors), groups), bool))[1:].T
         misses = truth[at] - mean - (offsets * weights[group]).sum(1)
         reach = np.where(misses > 0, high - mean, mean - low).clip(min=(high - low) / 10 + 1e-12 * unit)
         return weights, widths(np.abs(misses) / reach, group // 2, run, trial.shape[1], LEVEL)

@@ -1,120 +1,83 @@
-"""The experts' weights in the blend (equation 12), for any number of them and for each column."""
-
-from functools import partial
+"""The experts' weights in the blend (equation 12), and the widths of their intervals, from held-out cells."""
 
 import numpy as np
 
-from ..base.arrays import Floats, Indices, Mask, Where
-from ..base.grid import Grid
-from ..base.sampling import drawn_rows, shuffled_rows
-from ..base.scaling import fit_scaling
+from ..base import Floats, Indices, Mask, least_on_simplex, root_mean_square
 
-TRIAL_ROWS = 256  # of a dense grid, in which cells are hidden
-HELD_OUT = 0.15
-SPARE_SHARE, SPARE_TRIAL_ROWS, SPARE_MASKS = 0.07, 2048, 3
-LEAST_WEIGHT = 0.05  # a held-out weight under this does not pay for running its expert
-CAUTION = 1.5  # standard errors by which a held-out weight is shrunk
-LEAST_ROWS = 8  # with held-out cells; fewer give no standard error worth the name
-
-
-def choose_hidden(grid: Grid, seed: int) -> Where:
-    """Return cells to weigh the experts on, chosen by content. Columns that the drafts leave out together go together."""
-    if grid.sparse:
-        first = slice(int(np.ceil(HELD_OUT * len(grid.triples.values))))
-        return grid.triples.rows[first], grid.triples.columns[first]
-    scaling = fit_scaling(grid)
-    standard = scaling.forward(grid.values)
-    rows = shuffled_rows(standard, seed)[:TRIAL_ROWS]
-    columns = np.arange(grid.shape[1]) if grid.periods else drawn_rows(standard[rows].T, seed)
-    observed = grid.observed[np.ix_(rows, columns)]
-    groups = scaling.groups[columns]
-    _, leader, group = np.unique(groups, return_index=True, return_inverse=True)
-    held = observed & (np.random.default_rng(seed).random(observed.shape) < HELD_OUT)[:, leader[group]]
-    row, column = (held & (observed & ~held).any(1, keepdims=True)).nonzero()
-    return rows[row], columns[column]
+SHARED_PRIOR = 0.15  # the prior deviation of the weights that all columns share, around the usual expert alone
+OWN_PRIOR = 0.12  # the least prior deviation of a column's own weights around those; it grows as the columns differ
+SHARED_EVIDENCE, OWN_EVIDENCE = 1.5, 3.0  # standard errors by which an expert must help: overall, or in one column
+LEAST_RUNS = 6  # fewer runs of hidden cells are no evidence
+LEAST_WEIGHT = 0.05  # a smaller weight does not pay for running its expert
+SWEEPS = 4  # of fitting the weights and then the noise that they leave
+WIDTH_RUNS = 40  # the width that all columns share is worth this many runs of a column's own
+NARROWEST, WIDEST = 0.5, 4.0  # bounds on the factor by which an interval is widened
 
 
-def split_rows(grid: Grid, seed: int) -> tuple[Indices, Indices]:
-    """Return rows to learn from and spare rows, each shuffled by content. A column's first few cells are never spare."""
-    order = shuffled_rows(fit_scaling(grid).forward(grid.values), seed)
-    observed = grid.observed[order]
-    spare = np.arange(len(order)) >= (1 - SPARE_SHARE) * len(order)
-    spare &= ~(observed & (observed.cumsum(0, np.int32) <= LEAST_ROWS)).any(1)
-    return order[~spare], order[spare]
+def weigh(errors: Floats, column: Indices, runs: Indices, answered: Mask) -> Floats:
+    """Return the weights (experts, columns) by stacking: a hierarchical ridge regression on held-out cells.
 
-
-def choose_in_spare(spare: Grid, seed: int) -> tuple[Grid, Where]:
-    """Return a few copies of the spare rows, and different cells to hide in each."""
-    rows = np.arange(min(spare.shape[0], SPARE_TRIAL_ROWS))
-    turn = np.random.default_rng(seed).random((len(rows), spare.shape[1])) // HELD_OUT
-    copies = spare.rows(np.tile(rows, SPARE_MASKS))
-    row, column = (copies.observed & np.vstack([turn == mask for mask in range(SPARE_MASKS)])).nonzero()
-    return copies, (row, column)
-
-
-def weigh(errors: Floats, cells: Where, answered: Mask, caution: float | None) -> Floats:
-    """(experts, columns), from each expert's `errors` (experts, cells) in standard units, where it has `answered`.
-
-    The first expert is the usual one. Each of the others in turn takes its share from the mix of those before it.
-    With no `caution`, in standard errors, that is the paper's one weight for all columns.
+    `errors` is (experts, cells), and counts only where `answered` (experts, columns) is true. The first expert that
+    answers for a column is its usual one, and keeps all the weight that the others do not earn.
     """
-    rows, column = cells
-    columns = answered.shape[1]
-    weights = answered[:1].astype(float)
-    mixed = errors[0]
-    for error, able in zip(errors[1:], answered[1:], strict=True):
-        contested = able & weights.any(0)
-        at = contested[column]
-        if caution is not None:
-            share = column_weights(mixed[at], error[at], (rows[at], column[at]), columns, caution)
-        else:
-            share = np.full(columns, best_weight(mixed[at], error[at]))
-        share = np.where(contested, share, able)
-        weights = np.vstack([weights * (1 - share), share])
-        mixed = mixed + share[column] * (error - mixed)
-    return weights
+    experts, columns = answered.shape
+    usual = np.arange(experts)[:, None] == answered.argmax(0)
+    rivals = (answered & ~usual).T
+    misses = errors.T[usual.T[column]]
+    gains = np.where(rivals[column], misses[:, None] - errors.T, 0)
+    weights = np.zeros(rivals.shape)
+    deviation = OWN_PRIOR
+    for _ in range(SWEEPS * bool(len(column))):
+        precision = _precision(misses - (gains * weights[column]).sum(1), column, runs, columns)
+        design, target = gains * precision[:, None], misses * precision
+        helpful = _evidence(design, target) > SHARED_EVIDENCE
+        shared = _ridge(design * helpful, target, np.zeros(experts), SHARED_PRIOR)
+        for index in np.flatnonzero(rivals.any(1)):
+            own, at = rivals[index], column == index
+            own = own & (helpful | (_evidence(design[at], target[at]) > OWN_EVIDENCE))
+            weights[index] = _ridge(design[at] * own, target[at], shared * own, deviation)
+        deviation = np.hypot(OWN_PRIOR, root_mean_square((weights - shared)[rivals]))
+    weights = weights.T + usual * (1 - weights.sum(1))
+    weights[(weights < LEAST_WEIGHT) & (weights < weights.max(0))] = 0
+    return np.asarray(weights / weights.sum(0) * answered)
 
 
 def best_weight(usual: Floats, other: Floats) -> float:
-    """Equation 12, from two experts' errors: least squares, clipped to [0, 1], and zero without evidence."""
+    """Return equation 12 for two experts' errors: least squares, clipped to [0, 1], and zero without evidence."""
     gap = usual - other
     return float(np.clip(gap @ usual / (gap @ gap), 0, 1)) if gap @ gap > 1e-12 else 0.0
 
 
-def cautious_weight(usual: Floats, other: Floats, rows: Indices, caution: float = CAUTION) -> float:
-    """Return the weight of `other`, shrunk toward the better expert, who is the `usual` one when in doubt.
-
-    The errors in one of the `rows` are related, so each row counts as one piece of evidence.
-    """
-    weight = best_weight(usual, other)
-    gap = usual - other
-    if weight == 0:
-        return 0.0
-    margin = caution * float(np.linalg.norm(np.bincount(rows, gap * (usual - weight * gap))) / (gap @ gap))
-    weight = min(1.0, weight + margin) if weight - margin > 0.5 else max(0.0, weight - margin)
-    return float(round(weight)) if min(weight, 1 - weight) < LEAST_WEIGHT else weight
+def _precision(residuals: Floats, column: Indices, runs: Indices, columns: int) -> Floats:
+    """Return one over each cell's noise: its column's, raised as far as the errors in one run move together."""
+    keys, run = np.unique(runs * columns + column, return_inverse=True)
+    by_run = np.bincount(keys % columns, np.bincount(run, residuals) ** 2, columns)
+    squares = np.maximum(by_run, np.bincount(column, residuals**2, columns))
+    counts = np.bincount(column, minlength=columns)
+    variance = (squares + LEAST_RUNS * np.median(squares[column] / counts[column]) / counts.clip(min=1)) / counts.clip(
+        min=1
+    )
+    return np.asarray((len(np.unique(runs)) >= LEAST_RUNS) / np.sqrt(variance + 1e-12)[column])
 
 
-def column_weights(usual: Floats, other: Floats, cells: Where, columns: int, caution: float = CAUTION) -> Floats:
-    """Return the cautious weight, moved toward each column's own as far as the columns differ beyond their noise.
+def _evidence(design: Floats, target: Floats) -> Floats:
+    """Return the t statistic of each rival's gains, taken alone."""
+    return np.asarray(target @ design / (np.linalg.norm(design, axis=0) + 1e-12))
 
-    That is a random-effects estimate, with DerSimonian and Laird's variance between columns, made cautious too.
-    """
-    rows, column = cells
-    weights = np.full(columns, cautious_weight(usual, other, rows, caution))
-    gap = usual - other
-    total = partial(np.bincount, column, minlength=columns)
-    left = usual - best_weight(usual, other) * gap
-    evidence = total(gap**2)
-    if (known := evidence > 1e-12).sum() < 2:
-        return weights
-    own = total(gap * usual)[known] / evidence[known]
-    residual = usual - (total(gap * usual) / evidence.clip(min=1e-12))[column] * gap
-    noise = (total(residual**2) + LEAST_ROWS * np.mean(left**2)) / (total() + LEAST_ROWS) + 1e-12
-    precision = (evidence**2)[known] / np.maximum(noise * evidence, total((gap * residual) ** 2))[known]
-    spread = precision @ (own - np.average(own, weights=precision)) ** 2
-    freedom = len(own) - 1
-    surplus = spread - freedom - 2 * caution * np.sqrt(2 * freedom)
-    between = max(0.0, surplus) / (precision.sum() - precision @ precision / precision.sum() + 1e-12)
-    weights[known] += between / (between + 1 / precision) * (own - weights[known])
-    return weights.clip(0, 1) if weights.max() >= LEAST_WEIGHT else np.zeros(columns)
+
+def _ridge(design: Floats, target: Floats, prior: Floats, deviation: float) -> Floats:
+    """Fit a ridge regression about `prior`, with weights that are not negative and sum to one at most."""
+    stacked = np.vstack([design, np.eye(len(prior)) / deviation])
+    return least_on_simplex(np.pad(stacked, ((0, 0), (1, 0))) - np.r_[target, prior / deviation][:, None])[1:]
+
+
+def widths(needed: Floats, column: Indices, run: Indices, columns: int, level: float) -> Floats:
+    """Return the factor on each column's intervals that covers `level`, given the one that each cell `needed`."""
+
+    def estimate(at: Indices, prior: float) -> float:
+        runs = len(np.unique(run[at]))
+        own = np.log(np.quantile(needed[at], level).clip(NARROWEST, WIDEST)) if runs else 0
+        return float((runs * own + WIDTH_RUNS * prior) / (runs + WIDTH_RUNS))
+
+    shared = estimate(np.arange(len(needed)), 0.0)
+    return np.exp([estimate(np.flatnonzero(column == index), shared) for index in range(columns)])

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from ..base.errors import InputError
+from ..base import InputError
 from . import limits
 from .layout import HEAD_ROWS, Row, TableBounds, is_blank, kind
 from .options import ReadOptions

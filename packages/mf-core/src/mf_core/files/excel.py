@@ -18,8 +18,7 @@ import pandas as pd
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, Cell, WriteOnlyCell
 from openpyxl.styles import PatternFill
 
-from ..base.errors import InputError
-from ..base.phrases import listing
+from ..base import InputError, listing
 from . import limits
 from .formats import FieldFormat
 from .layout import HEAD_ROWS, TableBounds

@@ -12,8 +12,7 @@ import pyarrow as pa
 import pyreadstat
 from pandas.api.types import infer_dtype
 
-from ..base.errors import InputError
-from ..base.phrases import listing
+from ..base import InputError, listing
 from . import limits
 from .options import ReadOptions
 from .sheet import Origin, Sheet

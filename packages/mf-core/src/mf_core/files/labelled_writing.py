@@ -12,8 +12,7 @@ import pandas as pd
 import pyreadstat
 from pandas.api.types import infer_dtype
 
-from ..base.errors import InputError
-from ..base.phrases import listing
+from ..base import InputError, listing
 from .formats import FieldFormat
 from .labelled import ERRORS, Codebook, read_raw
 from .restoring import changed

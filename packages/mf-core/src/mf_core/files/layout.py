@@ -2,20 +2,61 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
+from typing import Any
 
-from ..base.errors import InputError
-from ..base.phrases import counted, listing
-from .markers import Markers
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..base import InputError, counted, listing
 from .options import ReadOptions
 
+ANYWHERE = (
+    *("NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "<NA>", "\\N", "?", "-", "--", "–", "\u2014", "."),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
+)
+# These can be honest labels, so they are gaps only among numbers, dates or truth values.
+AMONG_VALUES = ("none", "missing", "unknown", "nil", "n.a.", "n.a", "n.d.", "nd", "-nan", "..", "...", "---", "−", ":")
 Row = list[str]
 HEAD_ROWS, TAIL_ROWS = 100, 20  # how far from each end the layout is looked for
 
 _NUMBER = re.compile(r"[(+−–-]?[$€£¥]?\s?[.,]?\d[\d.,'\s]*([eE][+-]?\d+)?[%$€£¥]?[)-]?|[+-]?inf(inity)?", re.I)
 _DATE = re.compile(r"\d{1,4}([/.-])\d\d?\1\d{1,4}([ T].*)?|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}", re.I)
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totaal|totale):?", re.I)
+
+
+@dataclass(frozen=True)
+class Markers:
+    exact: frozenset[str]
+    folded: frozenset[str]  # in any letter case
+    kept: frozenset[str]
+
+    @classmethod
+    def of(cls, options: ReadOptions, text: bool, labels: Collection[str] = ()) -> "Markers":
+        """`text` is for a column of labels; `labels` are usual markers that are values in it."""
+        kept = frozenset(options.not_missing)
+        usual = frozenset(ANYWHERE) - kept - set(labels)
+        folded = frozenset() if text else frozenset(marker.lower() for marker in (*usual, *AMONG_VALUES))
+        given = {marker.strip() for marker in options.missing}
+        whole = [marker for marker in given if marker.removeprefix("-").isdecimal()]  # -99 may be saved as -99.0
+        given |= {marker + zeros for marker in whole for zeros in (".0", ".00", ",0", ",00") if not text}
+        return cls(usual | {"", *given}, folded, kept)
+
+    def __contains__(self, field: str) -> bool:
+        return field in self.exact or (field.lower() in self.folded and field not in self.kept)
+
+    def find(self, fields: Any) -> Any:
+        """Which of the tidied `fields` are gaps."""
+        found = _among(fields, self.exact)
+        if self.folded:
+            found = pc.or_(found, pc.and_not(_among(pc.ascii_lower(fields), self.folded), _among(fields, self.kept)))
+        return found
+
+
+def _among(fields: Any, texts: frozenset[str]) -> Any:
+    return pc.is_in(fields, pa.array(texts, pa.string()))
 
 
 @dataclass(frozen=True)

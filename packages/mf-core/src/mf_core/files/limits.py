@@ -1,6 +1,6 @@
 """The sizes past which a file is streamed or refused. docs/files.md states them."""
 
-from ..base.errors import InputError
+from ..base import InputError
 
 CELLS = 100_000_000  # of a table that is read whole
 BYTES = 1 << 30  # of a text that is read whole

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..base.errors import InputError
-from ..base.phrases import listing
+from ..base import InputError, listing
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from ..base.errors import InputError
-from ..base.phrases import counted
+from ..base import InputError, counted
 from . import limits
 from .delimited import open_delimited
 from .options import ReadOptions

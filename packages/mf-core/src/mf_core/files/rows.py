@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..base.errors import InputError
-from ..base.phrases import counted, listing
+from ..base import InputError, counted, listing
 from . import limits
 from .layout import HEAD_ROWS, Row, TableBounds, find_layout, footer_rows, is_blank
 from .options import ReadOptions

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import pandas as pd
 import pyarrow as pa
 
-from ..base.phrases import listing
+from ..base import listing
 from .formats import FieldFormat
 
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ..base.errors import InputError
+from ..base import InputError
 from . import limits
 from .formats import as_series
 from .options import ReadOptions

@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..base.errors import InputError
-from ..base.progress import track
-from ..base.sampling import evenly_shuffled
+from ..base import InputError, evenly_shuffled, track
 from . import limits
 from .options import ReadOptions
 from .reading import NO_ROWS, blaming, open_source, read_whole, summarised

@@ -3,7 +3,7 @@
 import mimetypes
 from pathlib import Path
 
-from ..base.errors import InputError
+from ..base import InputError
 from .text import COMPRESSIONS
 
 LABELLED = (".dta", ".sav", ".zsav")

@@ -8,10 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..base.errors import InputError
-from ..base.phrases import listing
+from ..base import InputError, listing
 from .formats import Date, FieldFormat, Number, candidates, tidy
-from .markers import ANYWHERE, Markers
+from .layout import ANYWHERE, Markers
 from .options import ReadOptions
 
 _EXAMPLES = 200

@@ -10,7 +10,7 @@ from typing import IO
 
 import charset_normalizer
 
-from ..base.errors import InputError
+from ..base import InputError
 from . import limits
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}  # a Python may be built without the last two

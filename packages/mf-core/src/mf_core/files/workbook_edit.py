@@ -18,8 +18,7 @@ from openpyxl.utils import column_index_from_string, get_column_letter
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, to_excel
 from openpyxl.worksheet.cell_range import MultiCellRange
 
-from ..base.errors import warn
-from ..base.phrases import counted, listing
+from ..base import counted, listing, warn
 from .excel import FILL_COLOUR, Worksheet, cell_value
 from .restoring import changed
 from .sheet import Sheet

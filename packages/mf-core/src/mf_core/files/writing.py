@@ -3,12 +3,14 @@
 import csv
 import io
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, zip_longest
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
 import click
 import numpy as np
@@ -16,13 +18,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..base.atomic import atomic_path
-from ..base.errors import InputError, warn
-from ..base.phrases import listing
+from ..base import InputError, atomic_path, listing, warn
 from .delimited import Delimited
-from .readback import ReadBack
-from .restoring import as_arrow, as_fields, column_names
-from .sheet import Dialect, Part, Sheet
+from .restoring import as_arrow, as_fields, changed, column_names
+from .sheet import Dialect, Origin, Part, Sheet
 from .suffixes import LABELLED, PARQUET, WHOLE_ONLY, table_form
 from .text import COMPRESSIONS, TextFile
 from .text_edit import edited_lines
@@ -206,3 +205,37 @@ def _write_parquet(parts: Iterable[Part], path: Path) -> None:
                 writer.write_table(table.cast(schema))
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
                 raise InputError(f"a filled value does not fit its column's type ({error}); write CSV") from error
+
+
+class ReadBack:
+    """Notes what the filled cells held, part by part, so that a streamed file is checked without being kept."""
+
+    def __init__(self, origin: Origin) -> None:
+        self._origin = origin
+        self._replaced: dict[int, set[Any]] = defaultdict(lambda: {None, ""})
+
+    def noting(self, parts: Iterable[Part]) -> Iterator[Part]:
+        for frame, source in parts:
+            assert source is not None
+            for label, column in source.columns.items():
+                if (filled := changed(frame[label], source.frame[label])).any():
+                    self._replaced[column.place].update(column.raw.filter(filled).to_pylist())
+            yield frame, source
+
+    def check(self, copy: Path) -> None:
+        """Raise an `InputError` if a cell of the original, other than one that was filled, is not in `copy`."""
+        origin = self._origin
+        pairs = zip_longest(origin.cells(origin.path), origin.cells(copy), fillvalue=())
+        for number, (before, after) in enumerate(pairs, 1):
+            if before == after[: len(before)]:
+                continue
+            for place, (old, new) in enumerate(zip_longest(before, after[: len(before)])):
+                if old != new and old == old and not self._was_filled(place, old):
+                    raise InputError(
+                        f"nothing was written, because {old!r} in row {number:,}, column {place + 1} of "
+                        f"{origin.path} would have become {new!r}; write a file of another name and format"
+                    )
+
+    def _was_filled(self, place: int, cell: Any) -> bool:
+        replaced = self._replaced[place]
+        return str(cell) in replaced or (not isinstance(cell, list | dict) and cell in replaced)

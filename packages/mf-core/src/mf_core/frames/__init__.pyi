@@ -1,3 +1,10 @@
+from .roles import (
+    as_typed as as_typed,
+    describe_roles as describe_roles,
+    named_column as named_column,
+    plain_name as plain_name,
+    switched_on as switched_on,
+)
 from .times import (
     Times as Times,
     packed_dates as packed_dates,

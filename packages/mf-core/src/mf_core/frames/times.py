@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from ..base.arrays import Floats, Indices
-from ..base.errors import InputError
+from ..base import Floats, Indices, InputError
 
 DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y", "%d-%m-%y")
 MONTH_FIRST = ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y", "%m-%d-%y")
@@ -66,6 +65,19 @@ class Times:
         if isinstance(self.values, pd.DatetimeIndex):
             return Times(self.values.tz_localize(None) if self.local is None else self.local).numbers
         return self.numbers if isinstance(self.values, pd.PeriodIndex) else None
+
+    @property
+    def in_own_units(self) -> Floats:
+        """Numbers as they are, and quarters or months as such. Dates count in months if they can, or else in days."""
+        values = self.values
+        if isinstance(values, pd.PeriodIndex) and values.freqstr != "D":
+            return np.asarray(values.asi8, float)
+        if isinstance(values, pd.DatetimeIndex | pd.PeriodIndex):
+            months = values.year * 12 + values.month
+            if months.is_unique and (values.day.nunique() == 1 or (values.day == values.days_in_month).all()):
+                return np.asarray(months, float)
+        seconds = self.numbers if self.clock is None else self.clock
+        return seconds if self.kind == "numbers" else seconds / 86_400
 
     @property
     def ranks(self) -> Indices:

@@ -6,11 +6,12 @@ A row carries a trailing constant 1, so one second-moment matrix holds mean and 
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ..base.linalg import invert, true_first
+from ..base import Indices, Mask, chunks, invert, true_first
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,9 @@ class Gaps:
         self._pairs = torch.where(self._both, pairs, width**2 + torch.eye(real.shape[-1], dtype=torch.long)).flatten(1)
 
     def covariance(self, precision: Tensor) -> Tensor:
-        """Return the gaps' covariance (batch, rows, gaps, gaps), zero at padding. It costs gaps³ a row, not columns³."""
+        """Return the gaps' covariance (batch, rows, gaps, gaps), zero at padding. It costs gaps³ a row, not
+        columns³.
+        """
         block = pad(pad(precision.flatten(1), (0, 1)), (0, 1), value=1.0).gather(1, self._pairs)
         covariance = invert(block.view(self._both.shape))
         covariance.diagonal(0, -2, -1).mul_(self._both.diagonal(0, -2, -1))
@@ -140,3 +143,24 @@ def inputs_without(values: Tensor, draft: Conditional, siblings: Tensor | None) 
         moved = siblings[:, None].float() @ moved
     filled = torch.where(values.isnan(), draft.mean, values)
     return (filled[..., None, :] - moved).transpose(1, 2)
+
+
+def correlate_gaps(windows: list[tuple[Indices, Tensor]], negated: Mask, missing: Mask, normals: Tensor) -> Tensor:
+    """Make independent `normals` (draws, rows, columns) dependent within each row's gaps.
+
+    `windows` holds columns and their second moments in standard units; the scaling `negated` some columns.
+    """
+    normals = normals.clone()
+    for columns, moments in windows:
+        precision = torch.linalg.inv(moments)
+        for rows in chunks(np.flatnonzero(missing[:, columns].any(1)), len(columns)):
+            block = slice(None), torch.from_numpy(rows[:, None]), torch.from_numpy(columns)
+            gaps = Gaps(pad(torch.from_numpy(missing[np.ix_(rows, columns)]), (0, 1))[None])
+            covariance = gaps.covariance(precision)[0]
+            variance = covariance.diagonal(0, -2, -1)
+            root = torch.linalg.cholesky(covariance + ((variance == 0) + 1e-9 * variance).diag_embed())
+            root /= root.norm(dim=-1, keepdim=True)
+            index = gaps.columns.expand(len(normals), -1, -1)
+            mixed = torch.einsum("rkl,drl->drk", root, normals[block].gather(-1, index))
+            normals[block] = normals[block].scatter(-1, index, mixed)
+    return normals * torch.from_numpy(np.where(negated, -1.0, 1.0))

@@ -1,5 +1,6 @@
 """The Gaussian draft: row moments fitted by EM and shrunk toward a structured target."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -70,3 +71,19 @@ def spikes_of(covariance: Tensor, rank: int, floor: Tensor) -> Tensor:
         margin = (strengths - strengths[..., -rank - 1, None]) / strengths[..., -1:].clamp(min=1e-12)
         strengths = floor + (strengths - floor) * (1e3 * margin).clamp(0, 1)
     return directions * (strengths - floor).clamp(min=0)[..., None, :] @ directions.mT
+
+
+def trusted_strength(eigenvalues: Tensor, aspect: float) -> Tensor:
+    """Return what a sample eigenvalue over unit noise is worth along its own, imperfect, direction.
+
+    Under the spiked covariance model: the factor's true variance, times its squared cosine with that direction.
+    """
+    excess = (eigenvalues - 1 - aspect).clamp(min=2 * aspect**0.5)
+    spike = (excess + (excess**2 - 4 * aspect).clamp(min=0).sqrt()) / 2
+    return (spike**2 - aspect).clamp(min=0) / (spike + aspect)
+
+
+def factor_penalty(aspect: float) -> float:
+    """Return the likelihood that the strongest factor in pure noise gains, at this ratio of columns to rows."""
+    edge = (1 + aspect**0.5) ** 2
+    return edge - 1 - math.log(edge)

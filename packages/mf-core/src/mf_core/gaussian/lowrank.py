@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ..base.linalg import invert
+from ..base import invert
 from .conditioning import Conditional, Rows, condition, moments_of
 from .fitting import spikes_of
 

@@ -5,5 +5,5 @@ from .checkpoint import (
     load_checkpoint as load_checkpoint,
     save_checkpoint as save_checkpoint,
 )
-from .execution import Execution as Execution
+from .config import Execution as Execution
 from .sparse import query as query, remember as remember

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad, scaled_dot_product_attention
 
-from ..base.errors import InputError
+from ..base import InputError
 
 VARIABLE = "MF_ATTENTION"
 MOST_SEQUENCES = 1 << 15  # in one call; CUDA cannot launch a kernel over 65,536

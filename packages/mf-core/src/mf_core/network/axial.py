@@ -15,11 +15,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, pad, silu
 
-from ..base.bars import Bars, standard_borders, student_logits
-from ..base.linalg import true_first
+from ..base import Bars, standard_borders, student_logits, true_first
 from .attention import attend, choose_kernel, rotate
-from .config import NetworkConfig
-from .execution import Execution
+from .config import Execution, NetworkConfig
 
 KEY_ROWS = 95  # context rows that a drafted network attends to, so its cost is linear in rows; more gain nothing
 DECODED_STEP = 64  # cells are decoded in multiples of this

@@ -8,8 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..base.errors import InputError
-from ..base.storage import read_tensors, write_tensors
+from ..base import InputError, read_tensors, write_tensors
 from .axial import Network
 from .config import NetworkConfig
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..base.arrays import Indices, Mask
+from ..base import Indices, Mask
 from .attention import attend
 
 BUCKET_SLOTS = 1 << 15  # padded tokens in one call to the kernel

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..base.arrays import Indices
-from ..base.bars import Bars
+from ..base import Bars, Indices
 from .axial import Attention, Cells, Network
 from .lines import Buckets, Lines, group_lines
 

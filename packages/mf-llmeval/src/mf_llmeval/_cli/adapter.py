@@ -6,15 +6,22 @@ import pandas as pd
 
 from mf_core import InputError
 from mf_core.base import warn
+from mf_core.frames import describe_roles
 from mf_core.plugins import Settings
 
-from .._kinds import fit_predictor
-from .._leaderboard import Leaderboard, as_leaderboard
-from .._loading import load_scores
-from .._rows import as_the_board
-from .._scales import guess_bounds
-from .._tables import ROLES, find_layout, long_keys, usual_column
-from .._warnings import warn_of_leaderboard
+from .._board.leaderboard import Leaderboard, as_leaderboard
+from .._board.scales import guess_bounds
+from .._reading.loading import load_scores
+from .._reading.rows import as_the_board
+from .._reading.tables import ROLES, find_layout, long_keys, usual_column
+from .._results.kinds import fit_predictor
+from .._results.warnings import warn_of_leaderboard
+
+OPTIONS = {
+    "model": "the column that names the models",
+    "task": "in a long table, the column that names the tasks",
+    "score": "in a long table, the column of scores",
+}
 
 
 def recognise(frame: pd.DataFrame) -> float:
@@ -32,9 +39,9 @@ def recognise(frame: pd.DataFrame) -> float:
 
 
 def describe(frame: pd.DataFrame, options: Mapping[str, str]) -> str:
-    roles = vars(find_layout(frame, options))
-    named = [f"{role}s in column {name!r}" for role, name in roles.items() if name is not None]
-    return ", ".join(named if roles["task"] is not None else [*named, "a column for each task"])
+    layout = find_layout(frame, options)
+    named = describe_roles({f"{role}s": name for role, name in vars(layout).items()})
+    return ", ".join(filter(None, [named, "a column for each task" * (layout.task is None)]))
 
 
 def load(frame: pd.DataFrame, options: Mapping[str, str]) -> Leaderboard:

@@ -20,7 +20,7 @@ from mf_core.plugins import Settings
 from .source import SOURCE, BoardSource, source_options
 
 if TYPE_CHECKING:
-    from .._leaderboard import Leaderboard
+    from .._board.leaderboard import Leaderboard
 
 FEWEST_TO_CHECK = 8  # the fewest models with which a selection is checked on the strongest
 
@@ -59,7 +59,7 @@ def select(
     SCORES is a leaderboard: a table, or the results of lm-evaluation-harness, MTEB, lighteval, Inspect, HELM or
     OpenCompass.
     """
-    from .._selection import next_task, select_tasks
+    from .._results.selection import next_task, select_tasks
 
     backtest = bool(backtest or plot or hold_out)
     if backtest:
@@ -106,7 +106,7 @@ def predict(
     from mf_core.base import check_level
     from mf_core.files import write_table
 
-    from .._prediction import predict_scores
+    from .._results.prediction import predict_scores
 
     check_table(output, source.path, new, settings.model)
     check_level(level)
@@ -131,8 +131,8 @@ def _backtest(
 
     from mf_core.files import write_table
 
-    from .._backtest import QUESTION_SIZES, backtest
-    from .._leaderboard import holds_answers
+    from .._board.leaderboard import holds_answers
+    from .._evaluation.backtest import QUESTION_SIZES, backtest
 
     sizes = k and [*(size for size in (QUESTION_SIZES if holds_answers(board.scores) else range(1, k)) if size < k), k]
     held = hold_out[0] if len(hold_out) == 1 else hold_out or None
@@ -144,8 +144,8 @@ def _backtest(
 
 def _frontier_check(board: Leaderboard, choose: Callable[..., list[Any]], settings: Settings) -> str:
     """Say how the selection fares on the strongest models, which are more like the next model than a fold is."""
-    from .._backtest import score_splits
-    from .._holding_out import hold_out_models
+    from .._evaluation.backtest import score_splits
+    from .._evaluation.protocol import hold_out_models
 
     unchecked = "The selection is not checked on the strongest models"
     if board.scores.notna().any(axis=1).sum() < FEWEST_TO_CHECK:

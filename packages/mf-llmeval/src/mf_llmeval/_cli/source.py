@@ -15,7 +15,7 @@ from mf_core.cli import Command, name_value_pairs, read, reading_options
 from mf_core.files import ReadOptions
 
 if TYPE_CHECKING:
-    from .._leaderboard import Leaderboard
+    from .._board.leaderboard import Leaderboard
 
 PAIRED = "column", "metric", "setup", "bounds"
 SOURCE = click.Path(exists=True, path_type=Path)
@@ -35,7 +35,7 @@ class BoardSource:
     list_skipped: bool
 
     def leaderboard(self) -> Leaderboard:
-        from .._leaderboard import as_leaderboard, named_tasks
+        from .._board.leaderboard import as_leaderboard, named_tasks
 
         board = self.load(self.path)
         with about(self.path):
@@ -44,8 +44,8 @@ class BoardSource:
 
     def load(self, path: Path, like: Leaderboard | None = None) -> Leaderboard:
         """Read a leaderboard or, given the one that they should be `like`, new models in any layout."""
-        from .._folders import holds_results
-        from .._loading import Request, load_path
+        from .._reading.folders import holds_results
+        from .._reading.loading import Request, load_path
 
         table = None if holds_results(path) else read(path, self.reading).frame
         if like is None:

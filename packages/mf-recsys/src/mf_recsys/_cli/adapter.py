@@ -7,21 +7,21 @@ import pandas as pd
 from mf_core import InputError
 from mf_core.plugins import Settings
 
-from .._evaluation.metrics import LENGTH, Listed
-from .._evaluation.splits import Task
-from .._feedback import Feedback
-from .._lists import Lister
-from .._predictor import Predictor
+from .._evaluation.protocol import LENGTH, Listed, Task
+from .._feedback.feedback import Feedback
+from .._serving.lists import Lister
+from .._serving.predictor import FittedFeedback
 from . import layout
 
 
 def complete(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings) -> pd.DataFrame:
-    feedback, pairs = layout.load(frame, options), layout.gaps(frame, options)
+    feedback = layout.load(frame, options)
+    pairs = layout.gaps(frame, options)
     if feedback.implicit:
         raise InputError("events have no ratings to fill; mf recommend makes lists from them")
     if pairs.empty:
         return frame.copy()
-    predictor = Predictor(feedback, settings)
+    predictor = FittedFeedback(feedback, settings)
     forecast = predictor.forecast(*predictor.positions(pairs["user"], pairs["item"]))
     return layout.fill(frame, options, predictor.rating_model().clip(forecast.mean()))
 
@@ -33,7 +33,7 @@ def load(frame: pd.DataFrame, options: Mapping[str, str]) -> Feedback:
 
 
 def predict(task: Task, settings: Settings) -> Listed:
-    predictor = Predictor(task.train, settings)
+    predictor = FittedFeedback(task.train, settings)
     lists = Lister(predictor, "appeal").for_users(task.users, LENGTH, remove_seen=True)
     if predictor.ratings is None:
         return Listed(None, lists=lists)

@@ -7,8 +7,9 @@ import pandas as pd
 
 from mf_core import InputError
 from mf_core.base import Floats, as_matrix, warn
+from mf_core.frames import switched_on
 
-from .._columns import (
+from .._feedback.columns import (
     COUNTS_HINT,
     NAMES,
     ROLES,
@@ -19,8 +20,8 @@ from .._columns import (
     named,
     named_counts,
 )
-from .._feedback import Feedback, read_columns, read_triples
-from .._ids import as_index
+from .._feedback.feedback import Feedback, read_columns, read_triples
+from .._feedback.ids import as_index
 
 MOST_LEVELS = 21  # a column with more values is not taken for ratings unless its name says so
 LEAST_UNNAMED = 50  # the fewest rows on which unnamed columns are judged by their cells
@@ -45,7 +46,7 @@ def recognise(frame: pd.DataFrame) -> float:
 
 
 def load(frame: pd.DataFrame, options: Mapping[str, str]) -> Feedback:
-    implicit = _is_implicit(options)
+    implicit = switched_on(options, "implicit")
     if _is_wide(frame, options):
         return read_triples(_wide_cells(frame, observed=True), implicit)
     columns = _columns(frame, options)
@@ -76,17 +77,11 @@ def fill(frame: pd.DataFrame, options: Mapping[str, str], ratings: Floats) -> pd
 def describe(frame: pd.DataFrame, options: Mapping[str, str]) -> str:
     if _is_wide(frame, options):
         return "a row is a user and a column an item"
-    return describe_columns(_columns(frame, options), _is_implicit(options))
-
-
-def _is_implicit(options: Mapping[str, str]) -> bool:
-    if (word := options.get("implicit", "false").lower()) not in ("true", "false"):
-        raise InputError(f"implicit must be true or false, got {options['implicit']!r}")
-    return word == "true"
+    return describe_columns(_columns(frame, options), switched_on(options, "implicit"))
 
 
 def _columns(frame: pd.DataFrame, options: Mapping[str, str]) -> dict[str, Hashable]:
-    return find_columns(frame, _chosen(options), _is_implicit(options))
+    return find_columns(frame, _chosen(options), switched_on(options, "implicit"))
 
 
 def _chosen(options: Mapping[str, str]) -> dict[str, str]:
@@ -103,7 +98,7 @@ def _is_wide(frame: pd.DataFrame, options: Mapping[str, str]) -> bool:
     # Triples name a user again and again, and have no gaps among their ids.
     distinct = frame.shape[1] > 2 and frame.iloc[:, 0].is_unique
     cells = frame.iloc[:, 1:]
-    if _is_implicit(options) and distinct and not named_counts(frame) and _are_levels(cells):
+    if switched_on(options, "implicit") and distinct and not named_counts(frame) and _are_levels(cells):
         return True
     if frame.shape[1] > 4:
         return bool(_are_levels(cells) or cells.isna().any().mean() > 0.5)

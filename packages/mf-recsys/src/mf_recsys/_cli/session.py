@@ -13,8 +13,8 @@ from mf_core.cli import read
 from mf_core.files import ReadOptions
 from mf_core.plugins import Settings
 
-from .._columns import named
-from .._ids import as_index, as_text
+from .._feedback.columns import named
+from .._feedback.ids import as_index, as_text
 from .._recommender import MatrixFormerRecommender
 from . import layout
 
@@ -102,7 +102,8 @@ class Session:
 
     def _typed(self, role: str, names: Iterable[str], remedy: str = "") -> list[Any]:
         """Return the model's ids that were typed as these names."""
-        known, noun = self._known(role), "events" if self.model.implicit else "ratings"
+        known = self._known(role)
+        noun = "events" if self.model.implicit else "ratings"
         for name in names:
             if name not in known:
                 raise InputError(f"{role} {name!r} has no {noun}; the {role}s look like {next(iter(known))!r}{remedy}")

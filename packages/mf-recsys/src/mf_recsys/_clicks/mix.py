@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 
 from mf_core.base import Floats, Indices, Mask
 
-from .._histories import Histories
+from .._feedback.histories import Histories
 from .products import Singles, best_columns, blocks
 from .signals import FACTORS, TIMELESS, Signals
 
@@ -59,7 +59,9 @@ def _beyond(signals: Signals, items: int) -> Mask:
 
 
 def _shortlists(signals: Signals, known: Histories, hidden: Histories) -> tuple[Indices, Singles, Mask, Mask]:
-    """Return each user's likeliest items, their scores (users, items, signals), and masks of the hits and the unseen."""
+    """Return each user's likeliest items, their scores (users, items, signals), and masks of the hits and the
+    unseen.
+    """
     every = [signal() for signal in signals.each(known)]
     total = np.zeros(known.shape, np.float32)
     for scores in every:
@@ -78,11 +80,12 @@ def _regress(design: Singles, hits: Mask, unseen: Mask, prior: Floats) -> tuple[
     size = np.abs(design @ prior.astype(np.float32)).mean(1, keepdims=True) + 1e-6
     centred = design - (design.sum(1) / unseen.sum(1, keepdims=True, dtype=np.float32))[:, None]
     inputs = (centred * (unseen * np.sqrt(counts) / size).astype(np.float32)[..., None]).reshape(-1, len(prior))
-    gram, pull = (inputs.T @ inputs).astype(float), inputs.T @ (hits / np.sqrt(counts)).astype(np.float32).ravel()
-    firmness = (np.diag(gram).max() + 1e-12) * PRIOR_EVENTS / counts.sum()
+    gram = (inputs.T @ inputs).astype(float)
+    pull = inputs.T @ (hits / np.sqrt(counts)).astype(np.float32).ravel()
+    prior_count = (np.diag(gram).max() + 1e-12) * PRIOR_EVENTS / counts.sum()
     centre = prior * max(prior @ pull / (prior @ gram @ prior + 1e-12), 1e-6)
-    root = np.linalg.cholesky(gram + firmness * np.eye(len(prior)))
-    weights = nnls(root.T, np.linalg.solve(root, pull + firmness * centre))[0]
+    root = np.linalg.cholesky(gram + prior_count * np.eye(len(prior)))
+    weights = nnls(root.T, np.linalg.solve(root, pull + prior_count * centre))[0]
     return float(weights @ (2 * pull - gram @ weights)), weights if weights[: len(prior) // 2].any() else prior
 
 

@@ -8,14 +8,14 @@ import numpy as np
 
 from mf_core.base import Floats, Indices, Mask, Solutions, isolated
 
-from .._histories import Histories
+from .._feedback.histories import Histories
 from .factors import Alternation
 from .mix import Mix, fit_mix
 from .products import Singles
 from .signals import CONFIDENCES, Signals, fit_signals
 
 VERSION = "clicks-1"  # names the layout of the arrays in a saved fit
-MOST_JUDGES = 2000  # the most users whose events are held out to fit the mix
+HELD_OUT_USERS = 2000  # the most users whose events are held out to fit the mix
 HIDDEN_SHARE, MOST_LATEST = 0.15, 5  # the share of each one's events that is held out; with times, the latest few
 TRIAL_SWEEPS, FINAL_SWEEPS = 5, 3
 TIE_BREAK = 1e-4  # the weight of popularity
@@ -107,11 +107,11 @@ class CountStrength:
 
 def _fit(histories: Histories, seed: int) -> tuple[Signals, Mix]:
     """Weigh the signals in a trial fit without some events, and then continue from its factors on all events."""
-    judges, hidden = _hide(histories, np.random.default_rng(seed))
+    held_out, hidden = _hide(histories, np.random.default_rng(seed))
     starts = [Alternation(histories.shape, seed + number) for number in range(len(CONFIDENCES))]
     known = histories.select(~hidden)
     trial = fit_signals(known, histories.timed, starts, TRIAL_SWEEPS, seed)
-    mix = fit_mix(trial, known.take(judges), histories.select(hidden).take(judges), known.audiences)
+    mix = fit_mix(trial, known.take(held_out), histories.select(hidden).take(held_out), known.audiences)
     return fit_signals(histories, histories.timed, starts, FINAL_SWEEPS, seed), mix
 
 
@@ -122,7 +122,7 @@ def _hide(histories: Histories, rng: np.random.Generator) -> tuple[Indices, Mask
     """
     lengths = histories.lengths
     able = rng.permutation(np.flatnonzero(lengths >= min(2, lengths.max())))
-    judges = np.sort(able[: min(MOST_JUDGES, -(-len(able) // (1 + histories.timed)))])
+    held_out = np.sort(able[: min(HELD_OUT_USERS, -(-len(able) // (1 + histories.timed)))])
     quota = np.zeros_like(lengths)
-    quota[judges] = np.minimum(np.ceil(HIDDEN_SHARE * lengths[judges]), lengths[judges] - 1)
-    return judges, histories.places(rng) < (quota.clip(max=MOST_LATEST) if histories.timed else quota)[histories.rows]
+    quota[held_out] = np.minimum(np.ceil(HIDDEN_SHARE * lengths[held_out]), lengths[held_out] - 1)
+    return held_out, histories.places(rng) < (quota.clip(max=MOST_LATEST) if histories.timed else quota)[histories.rows]

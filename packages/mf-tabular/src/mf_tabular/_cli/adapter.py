@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,18 +10,17 @@ import pandas as pd
 
 from mf_core import InputError
 from mf_core.base import warn
+from mf_core.frames import as_typed
 from mf_core.plugins import Analysis, Estimate, Settings
 
-from .._answers import Answers, FrameAnswers
-from .._columns import Numbers, Passed, Times
-from .._designs import MOST_ROWS, Table
-from .._filler import CodeFiller
-from .._names import real_columns
-from .._schema import Rules, Schema
-from .._series.filler import make_filler
-from .._series.recognition import HINT, plain_series
-from .._series.timing import Timing
-from .._wild import IN_A_FILE, warn_of_wild
+from .._evaluation.designs import MOST_ROWS, Table
+from .._fill.filler import IN_A_FILE, CodeFiller, warn_of_wild
+from .._fill.recognition import HINT, plain_series
+from .._fill.timing import Timing
+from .._imputer.answers import Answers, FrameAnswers
+from .._schema.columns import Numbers, Passed, Times
+from .._schema.names import extreme_columns
+from .._schema.schema import Rules, Schema
 from .precision import Precision
 
 OPTIONS = {
@@ -42,12 +42,12 @@ def analyse(
 ) -> Analysis:
     """Fit on `frame`, and return what answers for any rows or, with a `timing`, for the frame's own."""
     schema = _infer(frame, options, timing)
-    timeline = timing.read(frame) if timing else None
-    filler = make_filler(schema.columns, schema.read(frame), settings, _real(frame, options), timeline, past_only)
+    fitted = Answers.of(frame, schema, settings, _extremes(frame, options), timing, past_only)
+    filler = fitted.filler
     if frame.attrs.get("part") and plain_series(frame):
         warn(f"{HINT}, since the file is streamed; if it fits in memory, give --no-stream")
     precision = Precision(schema, filler.screened)
-    fitted = Answers(schema, filler, timing, precision.round, precision.levels.keys())
+    fitted = replace(fitted, rounding=precision.round, coded=precision.levels.keys())
     fitted.check(frame, '--set "where={column}:{condition}"')
     named: set[float] = set()  # a stream's chunks name each wild value once
 
@@ -89,15 +89,15 @@ def as_table(frame: pd.DataFrame, options: Mapping[str, str], timing: Timing | N
     schema = _infer(frame, options, timing)
     used = [index for index, column in enumerate(schema.columns) if not isinstance(column, Passed)]
     codes = schema.read(frame)
-    real = _real(frame, options)
-    wild = CodeFiller(schema.columns, codes, Settings("draft", "cpu"), real).wild(codes)
+    keep_extremes = _extremes(frame, options)
+    wild = CodeFiller(schema.columns, codes, Settings("draft", "cpu"), keep_extremes).wild(codes)
     warn_of_wild(frame, codes, wild, IN_A_FILE)
     columns = [schema.columns[index] for index in used]
-    return Table(np.where(wild, np.nan, codes)[:, used], columns, np.flatnonzero(np.isin(used, real)).tolist())
+    return Table(np.where(wild, np.nan, codes)[:, used], columns, np.flatnonzero(np.isin(used, keep_extremes)).tolist())
 
 
 def predict(given: Table, settings: Settings) -> Estimate:
-    return estimate(given, CodeFiller(given.columns, given.codes, settings, given.real))
+    return estimate(given, CodeFiller(given.columns, given.codes, settings, given.keep_extremes))
 
 
 def estimate(given: Table, filler: CodeFiller) -> Estimate:
@@ -110,13 +110,12 @@ def estimate(given: Table, filler: CodeFiller) -> Estimate:
 
 
 def _infer(frame: pd.DataFrame, options: Mapping[str, str], timing: Timing | None) -> Schema:
-    names = {str(name): name for name in frame.columns}
     bounds = {}
     for item in _items(options.get("bounds", "")):
         if item.count(":") < 2:
             raise InputError(f"bounds takes COLUMN:LOW:HIGH, with a side left empty if it is open; got {item!r}")
         name, low, high = item.rsplit(":", 2)
-        bounds[names.get(name, name)] = (low or None, high or None)
+        bounds[as_typed(frame.columns, name)] = (low or None, high or None)
     where, derived = (_expressions(frame, options.get(option, ""), option) for option in ("where", "derived"))
     # A file does not say what its empty column would hold, so zeros there would be invented.
     empty = [name for name, cells in frame.items() if cells.isna().all() and name not in derived]
@@ -130,24 +129,22 @@ def _infer(frame: pd.DataFrame, options: Mapping[str, str], timing: Timing | Non
 
 
 def _expressions(frame: pd.DataFrame, text: str, option: str) -> dict[Any, str]:
-    names = {str(name): name for name in frame.columns}
     expressions = {}
     for item in re.findall(r"""(?:'[^']*'|"[^"]*"|`[^`]*`|[^;])+""", text.strip()):
-        name = max((name for name in names if item.lstrip().startswith(f"{name}:")), key=len, default=None)
+        name = max((name for name in map(str, frame) if item.lstrip().startswith(f"{name}:")), key=len, default=None)
         if ":" not in item:
             raise InputError(f"{option} takes COLUMN:EXPRESSION, with semicolons between several; got {item!r}")
         name = name or item.partition(":")[0].strip()
-        expressions[names.get(name, name)] = item.lstrip()[len(name) :].partition(":")[2].strip()
+        expressions[as_typed(frame.columns, name)] = item.lstrip()[len(name) :].partition(":")[2].strip()
     return expressions
 
 
-def _real(frame: pd.DataFrame, options: Mapping[str, str]) -> list[int]:
-    return real_columns(frame.columns.tolist(), named_columns(frame, options.get("keep_extremes", "")))
+def _extremes(frame: pd.DataFrame, options: Mapping[str, str]) -> list[int]:
+    return extreme_columns(frame.columns.tolist(), named_columns(frame, options.get("keep_extremes", "")))
 
 
 def named_columns(frame: pd.DataFrame, text: str) -> list[Any]:
-    names = {str(name): name for name in frame.columns}
-    return [names[text]] if text and text in names else [names.get(name, name) for name in _items(text)]
+    return [as_typed(frame.columns, name) for name in ([text] if text and text in map(str, frame) else _items(text))]
 
 
 def _items(text: str) -> list[str]:

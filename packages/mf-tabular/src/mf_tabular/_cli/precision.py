@@ -6,9 +6,9 @@ import numpy as np
 
 from mf_core.base import Floats, counted
 
-from .._columns import Labels, Numbers, Passed
-from .._schema import Schema
-from .._support import Support, decimals_of
+from .._schema.columns import Labels, Numbers, Passed
+from .._schema.schema import Schema
+from .._schema.support import Support, decimals_of
 
 MOST_CELLS = 500  # the most cells of a column from which its decimals are told
 MOST_PLACES = 22  # ten to a higher power is not an exact float

@@ -10,12 +10,13 @@ import pandas as pd
 
 from mf_core import InputError
 from mf_core.base import listing, warn
+from mf_core.frames import as_typed, switched_on
 from mf_core.plugins import Analysis, Estimate, Settings
 
-from .._series.evaluation import MOST_ROWS, Series
-from .._series.filler import make_filler
-from .._series.recognition import Keys, find_keys
-from .._series.timing import Timing, timing_of
+from .._evaluation.series import MOST_ROWS, Series
+from .._fill.recognition import Keys, find_keys
+from .._fill.series import make_filler
+from .._fill.timing import Timing, timing_of
 from . import adapter as table
 
 OPTIONS = {
@@ -42,7 +43,7 @@ def describe(frame: pd.DataFrame, options: Mapping[str, str]) -> str:
 
 def analyse(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings) -> Analysis:
     time, by = _roles(frame, options)
-    found = table.analyse(frame, options, settings, _timing(frame, options), _past_only(options))
+    found = table.analyse(frame, options, settings, _timing(frame, options), switched_on(options, "past_only"))
     roles = {time: "the time"} | dict.fromkeys(by, "the subject")
     return replace(found, treatment={name: roles.get(name, text) for name, text in found.treatment.items()})
 
@@ -53,17 +54,22 @@ def complete(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings
 
 def load(frame: pd.DataFrame, options: Mapping[str, str]) -> Series:
     timing = _timing(frame, options)
-    timeline, cells = timing.read(frame), table.as_table(frame, options, timing)
+    timeline = timing.read(frame)
+    cells = table.as_table(frame, options, timing)
     if len(frame) > MOST_ROWS:
         warn(f"each hold-out uses the last {MOST_ROWS:,} of the {len(frame):,} rows, in order of subject and time")
     rows = np.lexsort((timeline.time, timeline.subject))[-MOST_ROWS:]
     return Series(
-        cells.codes[rows], cells.columns, cells.real, timeline=timeline.rows(rows), past_only=_past_only(options)
+        cells.codes[rows],
+        cells.columns,
+        cells.keep_extremes,
+        timeline=timeline.rows(rows),
+        past_only=switched_on(options, "past_only"),
     )
 
 
 def predict(given: Series, settings: Settings) -> Estimate:
-    filler = make_filler(given.columns, given.codes, settings, given.real, given.timeline, given.past_only)
+    filler = make_filler(given.columns, given.codes, settings, given.keep_extremes, given.timeline, given.past_only)
     return table.estimate(given, filler)
 
 
@@ -80,7 +86,7 @@ def _like_a_panel(frame: pd.DataFrame, keys: Keys) -> bool:
 
 def _roles(frame: pd.DataFrame, options: Mapping[str, str]) -> tuple[Any, list[Any]]:
     """Return the time and subject columns: those that the options name, and the others as they are found."""
-    time = {str(name): name for name in frame.columns}.get(options.get("time", ""), options.get("time"))
+    time = as_typed(frame.columns, options["time"]) if "time" in options else None
     by = table.named_columns(frame, options.get("by", ""))
     keys = None if time is not None and "by" in options else find_keys(frame, time, by)
     if keys:
@@ -91,12 +97,6 @@ def _roles(frame: pd.DataFrame, options: Mapping[str, str]) -> tuple[Any, list[A
 
 
 def _timing(frame: pd.DataFrame, options: Mapping[str, str]) -> Timing:
-    timing = timing_of(frame, *_roles(frame, options), _past_only(options))
+    timing = timing_of(frame, *_roles(frame, options), switched_on(options, "past_only"))
     assert timing
     return timing
-
-
-def _past_only(options: Mapping[str, str]) -> bool:
-    if (answer := options.get("past_only", "no").lower()) not in ("yes", "true", "no", "false"):
-        raise InputError(f"past_only takes yes or no, got {answer!r}")
-    return answer in ("yes", "true")

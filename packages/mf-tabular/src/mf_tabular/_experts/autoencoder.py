@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, layer_norm, silu
 
-from mf_core.base import Floats, Grid, Solutions, track
+from mf_core.base import Floats, Grid, Solutions, orthogonalised, track
 
-from .learner import MOST_LEVELS, Asked, Learner, Lesson, Predictor
+from .learner import MOST_LEVELS, Asked, Learner, RowModel, TrainingSet
 
 WIDTH, BLOCKS = 128, 2
 # Piecewise linear features: of each column of numbers, between its quantiles, and at most in a row.
@@ -26,26 +26,26 @@ class Autoencoder(Learner):
     def promise(self, grid: Grid) -> float:
         return 0.6
 
-    def learn(self, lesson: Lesson) -> Predictor:
-        return Restorer(lesson)
+    def learn(self, training: TrainingSet) -> RowModel:
+        return Denoiser(training)
 
 
-class Restorer(Predictor):
+class Denoiser(RowModel):
     """The denoising autoencoder. Its outputs are the numbers' means, their log spreads, and each label's logits."""
 
-    def __init__(self, lesson: Lesson) -> None:
-        columns = lesson.rows.shape[1]
-        self.numbers = [column for column in range(columns) if column not in lesson.labels]
-        self.labels = list(lesson.labels)
-        self.sizes = [len(self.numbers), len(self.numbers), *lesson.labels.values()]
+    def __init__(self, training: TrainingSet) -> None:
+        columns = training.rows.shape[1]
+        self.numbers = [column for column in range(columns) if column not in training.labels]
+        self.labels = list(training.labels)
+        self.sizes = [len(self.numbers), len(self.numbers), *training.labels.values()]
         levels = torch.tensor(self.sizes[2:], dtype=torch.long)
         self.first_level = levels.cumsum(0) - levels
         ramps = int(np.clip(MOST_RAMPS // columns, 1, RAMPS))
-        edges = [np.nanquantile(lesson.rows[:, column], np.linspace(0, 1, ramps + 1)) for column in self.numbers]
+        edges = [np.nanquantile(training.rows[:, column], np.linspace(0, 1, ramps + 1)) for column in self.numbers]
         self.edges = torch.tensor(np.reshape(edges, (-1, ramps + 1)), dtype=torch.float32)
         self.slopes = torch.where(self.edges.diff() > 1e-6, 1 / self.edges.diff(), 0)
-        shared = Solutions(lesson.solved.arrays).within("restorer", lesson.rows)  # the trees read the same network
-        self.weights = shared.tensors("weights", lambda: self._train(lesson))
+        shared = Solutions(training.solved.arrays).within("restorer", training.rows)  # the trees read the same network
+        self.weights = shared.tensors("weights", lambda: self._train(training))
 
     def __call__(self, rows: Floats, asked: Asked) -> dict[int, Floats]:
         table = torch.from_numpy(rows)
@@ -96,10 +96,12 @@ class Restorer(Predictor):
 
     @torch.inference_mode(False)
     @torch.enable_grad()
-    def _train(self, lesson: Lesson) -> list[Tensor]:
-        """Train the weights. The inner matrices follow Muon (Jordan et al., 2024), which needs fewer steps than Adam."""
-        generator = torch.Generator().manual_seed(lesson.seed % 2**63)
-        table = torch.from_numpy(lesson.rows).float()
+    def _train(self, training: TrainingSet) -> list[Tensor]:
+        """Train the weights. The inner matrices follow Muon (Jordan et al., 2024), which needs fewer steps
+        than Adam.
+        """
+        generator = torch.Generator().manual_seed(training.seed % 2**63)
+        table = torch.from_numpy(training.rows).float()
         inputs = [self._features(table[:1]).shape[1], *[WIDTH] * (2 * BLOCKS)]
         matrices = [torch.randn(WIDTH, size, generator=generator) / (3 * size) ** 0.5 for size in inputs]
         weights = [part for matrix in matrices for part in (matrix, torch.zeros(WIDTH))]
@@ -107,7 +109,7 @@ class Restorer(Predictor):
         first, second = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
         for weight in weights:
             weight.requires_grad_()
-        own = [column for column, levels in lesson.labels.items() if levels > MOST_LEVELS]
+        own = [column for column, levels in training.labels.items() if levels > MOST_LEVELS]
         usual = torch.full((table.shape[1],), HIDDEN)
         usual[own] += OWN_HIDDEN / max(1, len(own))
         steps = int(np.clip(EPOCHS * len(table) / BATCH, LEAST_STEPS, MOST_STEPS) * (OWN_STEPS if own else 1))
@@ -121,19 +123,9 @@ class Restorer(Predictor):
                 for weight, slope, mean, square in zip(weights, slopes, first, second, strict=True):
                     mean.lerp_(slope, 0.1)
                     if weight.ndim == 2 and weight is not weights[-2]:
-                        weight.mul_(1 - RATE * DECAY * pace).sub_(_orthogonal(slope.lerp(mean, 0.9)), alpha=RATE * pace)
+                        update = orthogonalised(slope.lerp(mean, 0.9), steps=4)
+                        weight.mul_(1 - RATE * DECAY * pace).sub_(update, alpha=RATE * pace)
                     else:
                         size = (square.lerp_(slope**2, 0.01) / (1 - 0.99 ** (step + 1))).sqrt_().add_(1e-8)
                         weight.addcdiv_(mean, size, value=-OUTER_RATE * pace)
         return [weight.detach() for weight in weights]
-
-
-def _orthogonal(matrix: Tensor) -> Tensor:
-    """With its singular values brought near one, by Newton–Schulz steps."""
-    if len(matrix) > matrix.shape[1]:
-        return _orthogonal(matrix.T).T
-    matrix = matrix / (matrix.norm() + 1e-9)
-    for _ in range(4):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
-    return matrix

@@ -43,7 +43,7 @@ TEMPERATURES = np.geomspace(0.5, 3, 15)
 Asked = Mapping[int, Indices]  # by column, the rows that are wanted
 
 
-class Predictor(Protocol):
+class RowModel(Protocol):
     def __call__(self, rows: Floats, asked: Asked) -> dict[int, Floats]:
         """Return, by column, a number's mean and the log of its rough spread, or a label's logits."""
 
@@ -52,7 +52,7 @@ class Predictor(Protocol):
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     """What a learner is trained on, with numbers in standard units and labels as codes."""
 
     rows: Floats
@@ -65,10 +65,13 @@ class Lesson:
 
 class Learner(Expert):
     @abstractmethod
-    def learn(self, lesson: Lesson) -> Predictor: ...
+    def learn(self, training: TrainingSet) -> RowModel: ...
 
     def answers(self, grid: Grid) -> Mask:
         return np.asarray(grid.observed.sum(0) >= LEAST_CELLS) & (grid.shape[1] > 1)
+
+    def reads_codes(self) -> bool:
+        return True
 
     def needs_spare_rows(self) -> bool:
         return True
@@ -96,7 +99,8 @@ class _Calibrated(Fitted):
         whole = replace(grid, cells=np.vstack([grid.values, run.spare.values]))
         targets = np.flatnonzero(learner.answers(whole)).tolist()
         solved = run.solved.within("learned", rows, spare)
-        self.predictor = learner.learn(Lesson(rows, spare, grid.labels, targets, run.seed, solved))
+        levels = {column: len(own.counts) for column, own in grid.labels.items()}
+        self.predictor = learner.learn(TrainingSet(rows, spare, levels, targets, run.seed, solved))
         found = solved.recall("calibration", partial(self._calibrate, spare, targets))
         self.calibration = dict(zip(targets, found, strict=True))
 
@@ -106,7 +110,7 @@ class _Calibrated(Fitted):
         asked = {int(cast(int, column)): row[at] for column, at in cells.items()}
         outputs = self.predictor(self._standard((rows or self.grid).values[needed]), asked)
         return Piecewise(
-            len(row), [(np.asarray(cells[column]), self._law(column, outputs[column])) for column in asked]
+            len(row), [(np.asarray(cells[column]), self._distribution(column, outputs[column])) for column in asked]
         )
 
     def copula(self) -> Copula | None:
@@ -119,7 +123,7 @@ class _Calibrated(Fitted):
             standardise(values, self.centre, self.scale).clip(-LIMIT, LIMIT),
         )
 
-    def _law(self, column: int, outputs: Floats) -> Distribution:
+    def _distribution(self, column: int, outputs: Floats) -> Distribution:
         if column in self.grid.labels:
             return Chances(torch.from_numpy(softmax(outputs / self.calibration[column], 1)))
         logits = torch.from_numpy(np.log(np.diff(np.r_[0, LEVELS[1:-1], 1])))[None]

@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from mf_core.base import Floats, Grid, Indices, Mask, Screen, fit_scaling
+from mf_core.base import Floats, Grid, Indices, Mask, fit_scaling
 from mf_core.experts.general import Featuriser
 from mf_core.network import Cells
+from mf_core.screening import Screen
 
-from .._batch import Batch
+from .._objective import Batch
 
 TARGET_LIMIT = 12.0  # standard units; nothing could predict a cell further out
 

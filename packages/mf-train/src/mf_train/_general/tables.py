@@ -69,7 +69,7 @@ def labelled_table(rng: Generator, rows: int, columns: int) -> tuple[Floats, Ind
 
 
 def noise(rng: Generator, rows: int, columns: int) -> Floats:
-    """Independent columns, where the right answer is each column's own law."""
+    """Independent columns, where the right answer is each column's own distribution."""
     values = rng.standard_normal((rows, columns))
     return values if rng.random() < 0.5 else _margins(rng, values)
 

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from mf_core.base import Floats, Mask
 from mf_core.experts.paper import WINDOW_COLUMNS, WINDOW_ROWS
 
-from .._batch import PaperBatch
+from .._objective import PaperBatch
 from .._priors import matrices, missingness
 from .._priors.matrices import SpectralFamily
 from .._ratings.prior import draw_ratings

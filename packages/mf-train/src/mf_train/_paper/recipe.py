@@ -9,8 +9,7 @@ from mf_core.network import Execution
 
 from .._objective import Objective
 from .._ratings.prior import FAMILIES
-from .._recipe import Recipe, Schedule
-from .._selection import Selection
+from .._recipe import Recipe, Schedule, Selection
 from . import prior as priors
 from .prior import Mixture, Size
 

@@ -138,9 +138,9 @@ def _scale(rng: Generator, rows: Indices, users: int, family: str) -> Callable[[
     levels = rng.choice([2, 3, 4, 5, 7, 10, 20], p=[0.03, 0.03, 0.04, 0.5, 0.05, 0.32, 0.03])
     # The shares of the levels: mostly a hump above the middle, and at times a J.
     middle = rng.uniform(0.4, 0.8)
-    firmness = log_uniform(rng, 1.8, 8)
+    prior_count = log_uniform(rng, 1.8, 8)
     places = (np.arange(levels) + 0.5) / levels
-    shares = places ** (middle * firmness - 1) * (1 - places) ** ((1 - middle) * firmness - 1) + 0.005
+    shares = places ** (middle * prior_count - 1) * (1 - places) ** ((1 - middle) * prior_count - 1) + 0.005
     shares *= np.exp(0.15 * rng.standard_normal(levels))
     cuts = ndtri(shares.cumsum()[:-1] / shares.sum())
     cuts = np.sort(cuts + rng.uniform(0, 0.5) * levels**-0.5 * rng.standard_normal((users, levels - 1)), 1)[rows]

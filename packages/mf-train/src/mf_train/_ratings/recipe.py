@@ -12,8 +12,7 @@ from mf_core.base import Bars, Floats, Indices, Mask, Triples
 from mf_core.experts.ratings import FEATURES, VERSION, Featuriser, Users, level_step
 from mf_core.network import query, remember
 
-from .._batch import Batch
-from .._objective import Objective
+from .._objective import Batch, Objective
 from .._recipe import Prior, Recipe, Schedule
 from .prior import FAMILIES, Ratings, draw_ratings
 

@@ -16,8 +16,7 @@ from mf_core.base import Grid, Solutions
 from mf_core.experts.series import CANDIDATES, FEATURES, VERSION, Drafter, featurise, in_stretches
 from mf_core.network import Cells
 
-from .._batch import Batch
-from .._objective import Objective
+from .._objective import Batch, Objective
 from .._recipe import Prior, Recipe, Schedule
 from .prior import FAMILIES, draw
 

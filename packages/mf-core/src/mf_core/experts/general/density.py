@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ...base.linalg import LOG2_E, blocks, invert
+from ...base import LOG2_E, blocks, invert
 from ...gaussian.fitting import Gaussian
 
 FREEDOM = 8.0

@@ -9,17 +9,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ...base.arrays import Where
-from ...base.bars import Bars
-from ...base.distributions import Distribution, Piecewise
-from ...base.expert import Copula, Expert, Fitted, Run, Spec
-from ...base.grid import Grid
-from ...base.progress import track
-from ...base.scaling import fit_scaling
-from ...gaussian.copula import correlate_gaps
+from ...base import Bars, Copula, Distribution, Expert, Fitted, Grid, Piecewise, Run, Spec, Where, fit_scaling, track
+from ...gaussian.conditioning import correlate_gaps
 from ...network.axial import Network, placed
-from .bridge import Bridge, bridged
-from .cutting import choose_context, column_windows
+from .cutting import Bridge, bridged, choose_context, column_windows
 from .features import VERSION
 from .window import Window
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ...base.solutions import Solutions
+from ...base import Solutions
 from ...network.axial import Cells
 from .drafts import WEAK, Drafter, Drafts
 

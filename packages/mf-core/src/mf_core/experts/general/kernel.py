@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ...base.linalg import LOG2_E, blocks, inverse_diagonal, take_rows, true_first, weighted_sums
-from ...base.solutions import Solutions
+from ...base import LOG2_E, Solutions, blocks, inverse_diagonal, take_rows, true_first, weighted_sums
 
 LENGTH = 2.0
 NOISE = (0.08, 0.06)  # of the first and second pass, relative to the kernel

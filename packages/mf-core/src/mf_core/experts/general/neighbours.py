@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ...base.linalg import LOG2_E, blocks, take_rows, true_first, weighted_sums
+from ...base import LOG2_E, blocks, take_rows, true_first, weighted_sums
 
 NEAR, FAR = 3, 16
 ABSENT = 1e4  # the distance to a row that cannot serve

@@ -4,12 +4,13 @@ The level's variance is so large that no draft depends on a constant added to a 
 Likelihoods are therefore taken over first differences.
 """
 
-import math
 from functools import lru_cache
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
+
+from ...gaussian.fitting import factor_penalty, trusted_strength
 
 LEVEL_VARIANCE = 1e3
 FACTORS = 5
@@ -51,25 +52,14 @@ def factored_target(covariance: Tensor, rows: int) -> Tensor:
     leading = pad(strengths.log().cumsum(-1), (1, 0))[..., ranks]  # (batch, kernels, ranks)
     size = pad(strengths, (0, 1)).flip(-1).cumsum(-1).flip(-1)[..., ranks] / (periods - 1 - ranks).clamp(min=1) + 1e-6
     # A factor must gain more likelihood than the greatest eigenvalue of pure noise would.
-    edge = (1 + aspect**0.5) ** 2
-    toll = (edge - 1 - math.log(edge)) * ranks
-    cost = log_variance.sum(-1, keepdim=True) + (periods - 1 - ranks) * size.log() + leading + toll
+    penalty = factor_penalty(aspect) * ranks
+    cost = log_variance.sum(-1, keepdim=True) + (periods - 1 - ranks) * size.log() + leading + penalty
     kernel = _average(rows * cost, kernels, size * rows / (rows - ranks)) + LEVEL_VARIANCE
     root = torch.linalg.cholesky(kernel)
     inverse = torch.linalg.inv(root)
     strengths, directions = torch.linalg.eigh(inverse @ covariance @ inverse.mT)
     factors = root @ directions
-    return kernel + factors * _trusted_strength(strengths, aspect)[:, None] @ factors.mT
-
-
-def _trusted_strength(eigenvalues: Tensor, aspect: float) -> Tensor:
-    """What a sample eigenvalue over unit noise is worth along its own, imperfect, direction.
-
-    Under the spiked covariance model: the factor's true variance, times its squared cosine with that direction.
-    """
-    excess = (eigenvalues - 1 - aspect).clamp(min=2 * aspect**0.5)
-    spike = (excess + (excess**2 - 4 * aspect).clamp(min=0).sqrt()) / 2
-    return (spike**2 - aspect).clamp(min=0) / (spike + aspect)
+    return kernel + factors * trusted_strength(strengths, aspect)[:, None] @ factors.mT
 
 
 def _average(cost: Tensor, kernels: Tensor, sizes: Tensor) -> Tensor:

@@ -4,11 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...base.arrays import Floats, Indices, Mask
-from ...base.bars import Bars, student_bars
-from ...base.linalg import chunks
-from ...base.progress import track
-from ...base.solutions import Solutions
+from ...base import Bars, Floats, Indices, Mask, Solutions, chunks, student_bars, track
 from ...network.axial import KEY_ROWS, Cells, Network
 from .drafts import Drafter, Drafts
 from .features import Featuriser
@@ -60,7 +56,9 @@ class Window:
         return [(rows, self._bounded(bars, standard[:, rows], wanted[:, rows])) for rows, bars in results]
 
     def _bounded(self, bars: Bars, standard: Floats, wanted: Mask) -> Bars:
-        """An empty row is one more draw from each column, so its laws are no wider than that. The network's can be."""
+        """An empty row is one more draw from each column, so its distributions are no wider than that. The
+        network's can be.
+        """
         empty = np.isnan(standard).all(2, keepdims=True)
         if not empty.any():
             return bars
@@ -85,7 +83,7 @@ class Window:
 
 
 def _predictive_deviations(context: Floats) -> Floats:
-    """(batch, 1, columns): of a further cell, by Student's law. Under four cells it has none."""
+    """(batch, 1, columns): of a further cell, by Student's distribution. Under four cells it has none."""
     cells = np.ma.masked_invalid(context)
     counts, variances = cells.count(1, keepdims=True), cells.var(1, keepdims=True).filled(0)
     return np.where(

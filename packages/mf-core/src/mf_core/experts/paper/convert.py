@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...base.errors import InputError
+from ...base import InputError
 from ...network.axial import Network
 from ...network.checkpoint import build_network
 from ...network.config import NetworkConfig

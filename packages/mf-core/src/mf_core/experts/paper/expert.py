@@ -9,16 +9,28 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...base.arrays import Floats, Indices, Mask, Where
-from ...base.bars import Bars
-from ...base.distributions import Distribution, Piece, Piecewise, mixture
-from ...base.errors import InputError
-from ...base.expert import Expert, Fitted, Run, Spec
-from ...base.grid import Grid
-from ...base.progress import track
-from ...base.scaling import mean_and_deviation, standardise
+from ...base import (
+    Bars,
+    Distribution,
+    Expert,
+    Fitted,
+    Floats,
+    Grid,
+    Indices,
+    InputError,
+    Mask,
+    Piece,
+    Piecewise,
+    Run,
+    Spec,
+    Triples,
+    Where,
+    mean_and_deviation,
+    mixture,
+    standardise,
+    track,
+)
 from ...network.axial import Cells, Network, placed
-from .ratings import RatingUnits
 
 WINDOW_ROWS, WINDOW_COLUMNS = 2000, 1000
 MOST_CELLS = 4_000_000  # the final token of each is kept, which is 3 KB in the paper's network
@@ -27,6 +39,7 @@ FURTHEST = 1e4  # standard units; only a new row can lie so far out, and further
 
 Window = tuple[range, range, Tensor]  # its rows, its columns, and their final tokens
 Units = Callable[[Floats], tuple[Floats, Floats]]  # the offset and scale of each cell of some rows
+PASSES, OFFSET_PRIOR, SCALE_PRIOR = 30, 3.0, 20.0  # the priors count pseudo-ratings
 
 
 @dataclass(frozen=True)
@@ -146,3 +159,28 @@ def _too_large(values: Floats) -> str | None:
 
 
 PAPER = Spec("impute", None, PaperExpert)
+
+
+class RatingUnits:
+    """With `two_way`, the recommender expert's recipe: users' and items' offsets go, and each user is scaled."""
+
+    def __init__(self, grid: Grid, two_way: bool) -> None:
+        self.two_way = two_way
+        ratings = grid.triples
+        mean = ratings.values.mean()
+        users, items = (np.zeros(size) for size in ratings.shape)
+        for _ in range(PASSES if two_way else 0):
+            users = ratings.row_means(ratings.values - mean - items[ratings.columns], strength=OFFSET_PRIOR)
+            items = ratings.transposed.row_means(ratings.values - mean - users[ratings.rows], strength=OFFSET_PRIOR)
+        self.items = mean + items
+        self.unit = np.std(ratings.values - users[ratings.rows] - items[ratings.columns]) or 1.0
+
+    def __call__(self, rows: Floats) -> tuple[Floats, Floats]:
+        """Each cell's offset and scale."""
+        users, stretch = np.zeros(len(rows)), np.ones(len(rows))
+        if self.two_way:
+            left = Triples.of(rows - self.items)
+            users = left.row_means(left.values, strength=OFFSET_PRIOR)
+            variance = left.row_means(((left.values - users[left.rows]) / self.unit) ** 2, 1.0, SCALE_PRIOR)
+            stretch = np.sqrt(variance).clip(0.5, 2)
+        return users[:, None] + self.items, np.broadcast_to(self.unit * stretch[:, None], rows.shape)

@@ -3,8 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from ...base.errors import InputError, warn
-from ...base.expert import Expert
+from ...base import Expert, InputError, warn
 from ...network.axial import Network
 from ...network.checkpoint import MODEL, load_checkpoint
 from . import sources

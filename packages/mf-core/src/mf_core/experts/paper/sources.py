@@ -6,9 +6,7 @@ import urllib.request
 from http.client import HTTPException
 from pathlib import Path
 
-from ...base.atomic import atomic_path
-from ...base.errors import InputError
-from ...base.phrases import first_line
+from ...base import InputError, atomic_path, first_line
 
 REPOSITORY, REVISION = "Tabimpute/TabImpute", "727574989ddebe71860141c9a8b9f6e7958e3cce"
 SUBFOLDER, WEIGHTS, CONFIG = "matrixformer", "best_validation_checkpoint.pth", "config.json"

@@ -5,15 +5,26 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 from torch import Tensor
 
-from ...base.arrays import Floats, Indices, Mask, Where
-from ...base.distributions import Distribution, Piecewise
-from ...base.expert import Expert, Fitted, Run, Spec
-from ...base.grid import Grid, Triples
-from ...base.sampling import drawn_rows, shuffled_rows
-from ...base.scaling import LIMIT, fit_scaling, mean_and_deviation
+from ...base import (
+    LIMIT,
+    Distribution,
+    Expert,
+    Fitted,
+    Floats,
+    Grid,
+    Mask,
+    Piecewise,
+    Run,
+    Spec,
+    Triples,
+    Where,
+    drawn_rows,
+    fit_scaling,
+    mean_and_deviation,
+    shuffled_rows,
+)
 from ...network.axial import Network
 from .features import VERSION
 from .model import RatingModel
@@ -21,7 +32,6 @@ from .model import RatingModel
 LEAST_SIDE, GREATEST_FILL = 16, 0.45  # it adds nothing on a dense grid that is narrower, or better filled
 DECIMALS = 5  # of standard units; cells that tie then do so in any units
 HASHED_ROWS = 256  # settle the order of the columns
-POPULARITY = 0.05  # its share in the chance of meeting an item, which settles what the user's history does not
 
 
 @dataclass(frozen=True)
@@ -66,19 +76,6 @@ class _OneScale(Fitted):
     def item_vectors(self) -> Floats:
         """The bias comes first."""
         return np.insert(self.model.featuriser.items.side.mean, 1, 1.0, axis=1)
-
-    def scores(self, rows: Grid | None, chosen: Indices, appeal: bool) -> tuple[Floats, Floats | float]:
-        featuriser = self.model.featuriser
-        users = featuriser.fold_in(self._standardise(rows.triples)) if rows else featuriser.users
-        user, item = users.profiles.side, featuriser.items.side
-        mean = user.mean[chosen, :1] + item.mean[:, 0] + user.mean[chosen, 1:] @ item.mean[:, 1:].T
-        if not appeal:
-            return self.centre + self.scale * mean, 1.0
-        context = featuriser.users.ratings
-        counts = users.ratings.counts[chosen]
-        popular = (counts[:, None] + 1) * (context.transposed.counts + 0.5) / len(context.values)
-        met = featuriser.exposure.chances(users.profiles.places[chosen], counts).clip(min=0) + POPULARITY * popular
-        return met * ndtr(mean * np.sqrt(user.precision[chosen, None] * item.precision)), met
 
     def _standardise(self, ratings: Triples) -> Triples:
         return replace(ratings, values=((ratings.values - self.centre) / (self.scale or np.inf)).clip(-LIMIT, LIMIT))

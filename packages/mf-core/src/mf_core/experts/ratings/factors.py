@@ -11,9 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...base.arrays import Floats, Indices
-from ...base.grid import Triples
-from ...base.linalg import spans
+from ...base import Floats, Indices, Triples, spans
 from .spectrum import leading_directions
 
 LEAST_RANK, GREATEST_RANK = 6, 16
@@ -197,11 +195,11 @@ class _Evidence:
     def _posterior(self, side: Side, gram: Floats, cross: Floats, energy: Floats) -> tuple[Side, Floats]:
         """Each line's Gaussian, and its expected squared error under it."""
         prior = side.prior
-        firmness = np.linalg.inv(side.prior.covariance)
+        prior_count = np.linalg.inv(side.prior.covariance)
         covariance = np.empty_like(gram)
         for lines in spans(len(gram), CHUNK_LINES):
-            covariance[lines] = np.linalg.inv(gram[lines] * side.precision[lines, None, None] + firmness)
-        pull = cross * side.precision[:, None] + prior.design(self.traits) @ (prior.slopes @ firmness)
+            covariance[lines] = np.linalg.inv(gram[lines] * side.precision[lines, None, None] + prior_count)
+        pull = cross * side.precision[:, None] + prior.design(self.traits) @ (prior.slopes @ prior_count)
         mean = np.einsum("nkl,nl->nk", covariance, pull)
         explained = np.einsum("nk,nk->n", 2 * cross - np.einsum("nkl,nl->nk", gram, mean), mean)
         misfit = energy - explained + np.einsum("nkl,nkl->n", gram, covariance)

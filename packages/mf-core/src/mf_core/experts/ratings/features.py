@@ -10,13 +10,10 @@ from functools import cache, partial
 import numpy as np
 import torch
 
-from ...base.arrays import Floats, Indices
-from ...base.grid import Triples
-from ...base.linalg import spans
-from ...base.solutions import Solutions
+from ...base import Floats, Indices, Solutions, Triples, spans
 from ...network.axial import Cells
-from .exposure import Exposure, fit_exposure
 from .factors import Draft, Side, fit_factors, fold_in, leave_out, predict
+from .spectrum import Exposure, fit_exposure
 
 VERSION = "ratings-2"
 FEATURES = 65

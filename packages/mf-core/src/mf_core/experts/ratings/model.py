@@ -5,12 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ...base.arrays import Floats, Indices, Where
-from ...base.bars import Bars, student_bars
-from ...base.distributions import Distribution, Piecewise
-from ...base.expert import Run
-from ...base.grid import Triples
-from ...base.linalg import spans
+from ...base import Bars, Distribution, Floats, Indices, Piecewise, Run, Triples, Where, spans, student_bars
 from ...network.axial import Network, placed
 from ...network.sparse import SparseMemory, query, remember
 from .features import Featuriser, Users

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from ...base.arrays import Floats, Indices, Mask
-from ...base.timeline import Timeline
+from ...base import Floats, Indices, Mask, Timeline
 
 LEAST_EQUATIONS = 120
 LEAST_CYCLES = 10  # for a cycle to be worth lags of its own

@@ -8,16 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from ...base.arrays import Floats, Indices
-from ...base.linalg import spans
-from ...base.timeline import Timeline
+from ...base import Floats, Indices, Timeline, spans
 from .kalman import Chunks, Process, Smoother, decays
 
 SCALES, WIDEST_RATIO = 4, 7.0  # time scales, from one step up
 LENGTH, MARGIN, ANCHORS = 64, np.array([1, 2, 3, 4, 6, 9, 14, 25, 50, 120, 400]), 3
 FIT_LENGTH, FIT_MARGIN, FIT_CHUNKS = 24, np.array([2, 7, 19, 53, 157]), 64
 SWEEPS, STRIDE = 9, 2.2  # a stride of 1 never lowers the likelihood, but needs many more sweeps
-DOUBT = 1.0  # degrees of freedom, against which a component's evidence is weighed
+EVIDENCE_PRIOR = 1.0  # degrees of freedom, against which a component's evidence is weighed
 LEAST_NOISE = 1e-7
 ENTRIES = 1 << 17  # of the states' covariances that are held at once
 
@@ -136,12 +134,12 @@ def _improved(components: Floats, found: Floats, expected: Floats) -> Floats:
     """In a component's own basis, the update X solves X · expected · X = found."""
     width = components.shape[-1]
     root = _root(components)
-    found, expected = (root.mT @ part @ root + DOUBT * np.eye(width) for part in (found, expected))
+    found, expected = (root.mT @ part @ root + EVIDENCE_PRIOR * np.eye(width) for part in (found, expected))
     half, inverse = _power(expected, 0.5), _power(expected, -0.5)
     update = _power(inverse @ _power(half @ found @ half, 0.5) @ inverse, STRIDE, 0.05, 8.0)
     improved = root @ update @ root.mT
     # Correlations that rest on few degrees of freedom are shrunk.
-    shrink = (DOUBT / 4 * width / np.trace(expected, 0, -2, -1))[..., None, None]
+    shrink = (EVIDENCE_PRIOR / 4 * width / np.trace(expected, 0, -2, -1))[..., None, None]
     return np.asarray((1 - shrink) * improved + shrink * improved * np.eye(width))
 
 

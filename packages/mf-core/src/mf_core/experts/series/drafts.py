@@ -6,11 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
 
-from ...base.arrays import Floats, Indices
-from ...base.grid import Grid
-from ...base.scaling import fit_scaling, standardise
-from ...base.solutions import Solutions
-from ...base.timeline import Timeline
+from ...base import Floats, Grid, Indices, Solutions, Timeline, fit_scaling, standardise
 from .autoregression import Autoregression
 from .coregional import Coregional
 from .regression import MEMORIES, Regression

@@ -8,14 +8,24 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from ...base.arrays import Floats, Indices, Mask, Where
-from ...base.bars import Bars, student_bars
-from ...base.distributions import Distribution, Piecewise
-from ...base.expert import Expert, Fitted, Run, Spec
-from ...base.grid import Grid
-from ...base.linalg import spans
-from ...base.progress import track
-from ...base.timeline import Timeline
+from ...base import (
+    Bars,
+    Distribution,
+    Expert,
+    Fitted,
+    Floats,
+    Grid,
+    Indices,
+    Mask,
+    Piecewise,
+    Run,
+    Spec,
+    Timeline,
+    Where,
+    spans,
+    student_bars,
+    track,
+)
 from ...network.axial import Network, placed
 from .drafts import Drafter, Drafts
 from .features import STEPS, VERSION, featurise, in_stretches
@@ -23,7 +33,7 @@ from .kalman import Chunks
 
 BLOCK_CELLS, LEAST_BLOCK, MARGIN = 1 << 17, 1024, np.arange(1, 200)  # a long grid is read in blocks of rows
 NETWORK_CELLS = 1 << 13  # in one pass
-DRAFT_SCALE = 0.8  # a Student law of this scale has the drafts' 90% interval
+DRAFT_SCALE = 0.8  # a Student distribution of this scale has the drafts' 90% interval
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter1d
 
-from ...base.arrays import Floats, Indices, Mask
-from ...base.timeline import Timeline
+from ...base import Floats, Indices, Mask, Timeline
 from ...network.axial import Cells
 from .drafts import Drafts
 

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...base.arrays import Floats, Indices, Mask
-from ...base.timeline import Timeline
+from ...base import Floats, Indices, Mask, Timeline
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...base.arrays import Floats, Indices
-from ...base.timeline import Timeline
+from ...base import Floats, Indices, Timeline
 
 INPUTS, CENTRES = 10, 96
 MEMORIES = 0.3, 0.9  # the share of the previous cell that each fit takes out

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import median_filter
 
-from ...base.arrays import Floats
-from ...base.timeline import Timeline
+from ...base import Floats, Timeline
 
 DAY = 86400.0
 CALENDAR = DAY, 7 * DAY, 365.2425 * DAY

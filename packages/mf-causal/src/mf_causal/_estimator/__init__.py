@@ -1,0 +1,1 @@
+"""The counterfactual: a weighting estimator, averaged with the model."""

@@ -1,0 +1,1 @@
+"""Placebo studies that compare the methods."""

@@ -1,0 +1,1 @@
+"""Checked panels, from wide or long input."""

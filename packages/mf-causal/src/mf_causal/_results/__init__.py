@@ -1,0 +1,1 @@
+"""What `estimate_att` returns, and the ways to check and show it."""

@@ -1,0 +1,116 @@
+"""Observed against counterfactual paths, the event study, and power curves."""
+
+from collections.abc import Callable
+from functools import partial
+from textwrap import shorten
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import pyplot
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+
+from mf_core import InputError
+from mf_core.frames import period_name
+
+from .._estimator.dynamics import group_means
+from .analysis import PanelAnalysis
+
+OBSERVED, PREDICTED, HELD_OUT = "#222222", "#1f6fb2", "#8a8a8a"
+
+EventStudy = Callable[[bool], pd.DataFrame]  # made only if it is drawn, since its leads cost a fit
+
+
+def plot(analysis: PanelAnalysis, level: float, study: EventStudy, elapsed: bool, kind: str, ax: Axes | None) -> Figure:
+    band = f"{100 * level:g}% interval" if analysis.inference else None
+    drawings = {"paths": partial(_paths, analysis, level, band), "event": partial(_event_study, study, elapsed, band)}
+    kinds = list(drawings) if kind == "both" else [kind]
+    if kinds[0] not in drawings:
+        raise InputError(f"kind must be 'paths', 'event' or 'both', got {kind!r}")
+    if ax is not None and len(kinds) > 1:
+        raise InputError("one ax holds one plot; choose kind='paths' or kind='event'")
+    axes = [ax] if ax else side_by_side(pyplot.figure(), len(kinds))
+    for name, place in zip(kinds, axes, strict=True):
+        drawings[name](place)
+        finish(place)
+    return axes[0].figure.figure
+
+
+def plot_power(curves: pd.DataFrame, target: float, ax: Axes | None) -> Figure:
+    """Draw the power `curves`, which have a row for each lift and a column for each set of units."""
+    ax = ax or side_by_side(pyplot.figure(), 1)[0]
+    lines = [ax.plot(curves.index, curve)[0] for _, curve in curves.items()]
+    ax.axhline(target, color=HELD_OUT, linewidth=0.8, linestyle=":")
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.set(title="Chance of detecting a lift", xlabel="Lift", ylabel="Power", ylim=(0, 1.02))
+    finish(ax, lines, [literal(shorten(str(name), 50)) for name in curves])
+    return ax.figure.figure
+
+
+def finish(ax: Axes, *entries: Any) -> None:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(*entries, frameon=False, fontsize="small")
+
+
+def side_by_side(figure: Figure, count: int) -> list[Axes]:
+    figure.set(size_inches=(5.2 * count, 3.8), layout_engine="constrained")
+    return list(figure.subplots(1, count, squeeze=False)[0])
+
+
+def _paths(analysis: PanelAnalysis, level: float, band: str | None, ax: Axes) -> None:
+    """Draw the treated units' average paths. Where a unit is untreated, its counterfactual is its outcome."""
+    panel = analysis.panel
+    units = panel.treated_units
+    time = np.arange(len(panel.periods))
+    usable = (panel.usable & panel.identified)[units]
+    observed, fitted = (
+        group_means(np.where(usable, values[units], np.nan), 0 * units, panel.weights[units], 1)[0]
+        for values in (panel.outcomes, analysis.fit.values)
+    )
+    effects = analysis.by(panel.cells[1])
+    under = np.array([*effects])
+    share = np.bincount(panel.cells[1], panel.weights[panel.cells[0]])[under] / (panel.weights[units] @ usable)[under]
+    predicted, low, high = paths = np.tile(observed, (3, 1))
+    paths[:, under] -= share * np.transpose([each.row(level) for each in effects.values()])[[0, 3, 2]]
+    shown = time >= under[0] - 1
+    ax.plot(time, observed, color=OBSERVED, label="Observed")
+    ax.plot(time[shown], predicted[shown], color=PREDICTED, linestyle="--", label="Without treatment")
+    ax.plot(time[: under[0]], fitted[: under[0]], color=PREDICTED, linestyle=":", label="Fit before treatment")
+    if band:
+        ax.fill_between(time, low, high, shown.tolist(), color=PREDICTED, alpha=0.15, linewidth=0, label=band)
+    ax.axvline(under[0] - 0.5, color=HELD_OUT, linewidth=0.8)
+    names = [period_name(period) for period in panel.periods]
+    ax.xaxis.set_major_locator(MaxNLocator(max(2, min(7, 40 // max(map(len, names)))), integer=True))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: literal(names[int(x)]) if 0 <= x < len(names) else ""))
+    title = panel.units[units[0]] if len(units) == 1 and panel.framed else None
+    title = title or ("The treated unit" if len(units) == 1 else f"Average of {len(units)} treated units")
+    ax.set(title=literal(title), xlabel=literal(panel.periods.name or "Period"), ylabel="Outcome")
+
+
+def _event_study(study: EventStudy, elapsed: bool, band: str | None, ax: Axes) -> None:
+    table, uniform = study(False), study(True)
+    for part, colour, label in (
+        (table.index < 0, HELD_OUT, "Backdated placebo"),
+        (table.index >= 0, PREDICTED, "Effect"),
+    ):
+        if part.any():
+            times = table.index[part]
+            ax.vlines(times, uniform["low"][part], uniform["high"][part], color=colour, linewidth=0.6)
+            ax.vlines(times, table["low"][part], table["high"][part], color=colour, linewidth=2)
+            ax.plot(times, table["att"][part], "o", color=colour, markersize=5, label=label)
+    ax.axhline(0, color=OBSERVED, linewidth=0.8)
+    ax.axvline(max(table.index[table.index < 0], default=-1) / 2, color=HELD_OUT, linewidth=0.8)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(
+        title=f"Event study: {band}s, and uniform bands" if band else "Event study",
+        xlabel=f"{'Time' if elapsed else 'Periods'} since treatment began",
+        ylabel="Observed minus predicted",
+    )
+
+
+def literal(text: object) -> str:
+    """Matplotlib reads what lies between two dollar signs as a formula."""
+    return str(text).replace("$", r"\$")

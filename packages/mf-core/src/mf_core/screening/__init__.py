@@ -1,0 +1,5 @@
+"""Finding wild values, and keeping them out of the fills."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

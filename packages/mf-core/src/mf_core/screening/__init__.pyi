@@ -1,0 +1,7 @@
+from .screen import Screen as Screen
+from .wild import (
+    describe_wild as describe_wild,
+    lasting as lasting,
+    wild_in_panel as wild_in_panel,
+    wild_values as wild_values,
+)

@@ -1,0 +1,1 @@
+"""A leaderboard, and what is known of its tasks."""

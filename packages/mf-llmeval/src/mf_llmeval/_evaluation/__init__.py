@@ -1,0 +1,1 @@
+"""Errors on held-out models."""

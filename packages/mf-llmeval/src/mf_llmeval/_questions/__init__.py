@@ -1,0 +1,1 @@
+"""Predicting and selecting single questions."""

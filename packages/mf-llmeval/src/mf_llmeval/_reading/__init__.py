@@ -1,0 +1,1 @@
+"""Reading leaderboards from tables and result files."""

@@ -1,0 +1,1 @@
+"""Predictions and selections, as the user gets them."""

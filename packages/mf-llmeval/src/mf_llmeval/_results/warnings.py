@@ -1,0 +1,82 @@
+"""Warnings about scores that are probably mistakes, or that the leaderboard says little about."""
+
+import numpy as np
+import pandas as pd
+
+from mf_core.base import Floats, Mask, listing, warn
+
+from .._board.leaderboard import Leaderboard, describe_cell, holds_answers
+from .._board.scales import CLEAR_PERCENTAGE, Scales, WildScores, near_zero_percentages
+from .._scores.predictor import ScorePredictor
+from .kinds import AnyPredictor
+
+
+def warn_of_leaderboard(board: Leaderboard) -> None:
+    scores = board.scores
+    if empty := scores.columns[scores.count() == 0].tolist():
+        warn(f"no model has a score on {listing(empty)}; such a task is never selected, and its prediction is a guess")
+    if holds_answers(scores):
+        return
+    hard = scores[near_zero_percentages(board)]
+    if doubtful := hard.columns[(hard.max() <= 1) & (hard.median() > 0.3)].tolist():
+        warn(f"the scores on {listing(doubtful)} are taken as percentages, like the rest; if not, declare their bounds")
+    small = scores.le(1)
+    large = scores.gt(CLEAR_PERCENTAGE) & scores.le(100)
+    split = ((small | large).sum() == scores.count()) & ~scores.columns.isin(list(board.bounds))
+    # A hard task also has many scores near zero and a few high ones, but its zeros are not fractions like 0.6.
+    fractions = split & (small.sum() >= large.sum()) & (scores.where(small).median() > 0.1)
+    percentages = split & (large.sum() > small.sum())
+    odd = (large & fractions) | (small & percentages & scores.gt(scores.where(large).min() / 200))
+    _warn_of_cells(scores, odd.to_numpy(), "which seems to mix fractions and percentages; put the task on one scale")
+    _warn_of_wild(scores, board, odd.to_numpy())
+
+
+def warn_of_new_models(new: pd.DataFrame, board: Leaderboard, predictor: AnyPredictor) -> None:
+    if isinstance(predictor, ScorePredictor):
+        far = _check_scores(new, board, predictor.scales)
+    else:
+        far = np.array([_is_beyond(answers, predictor.answers) for answers in new.to_numpy()])
+    if far.any():
+        warn(
+            f"model {listing(new.index[far])} scores beyond every model of the leaderboard; "
+            "the prediction extrapolates, and its intervals, though wider for it, may be too narrow"
+        )
+
+
+def _is_beyond(answers: Floats, board: Floats) -> bool:
+    seen = ~np.isnan(answers)
+    totals = board[:, seen].sum(1)
+    totals = totals[~np.isnan(totals)]
+    return bool(len(totals) and not totals.min() <= answers[seen].sum() <= totals.max())
+
+
+def _check_scores(new: pd.DataFrame, board: Leaderboard, scales: Scales) -> Mask:
+    """Warn of likely mistakes, and mark the models that lie beyond the board without one."""
+    scores, values = board.scores, new.to_numpy()
+    known = scores.count().to_numpy() > 0
+    outside = known & ((values < scales.low) | (values > scales.high))
+    advice = "outside the scale of the leaderboard's scores; convert it, or declare the task's bounds"
+    _warn_of_cells(new, outside, advice)
+    _warn_of_wild(new, board, outside)
+
+    percent = known & scales.curved & (scales.high == 100) & ~np.isnan(values)
+    small = percent & (values <= 1)
+    throughout = (small == percent).all(1, keepdims=True) & (scores.median().to_numpy() > CLEAR_PERCENTAGE)
+    fractions = small & (values > 0) & (throughout | (scores.min().to_numpy() > 5))
+    _warn_of_cells(new, fractions, "where the leaderboard's scale is 0 to 100; if it is a fraction, multiply it by 100")
+
+    judged = ~np.isnan(values) & (scores.count().to_numpy() >= min(5, scores.count().max()))
+    beyond = judged & ((values < scores.min().to_numpy()) | (values > scores.max().to_numpy()))
+    return (beyond.any(1) & (2 * beyond.sum(1) >= judged.sum(1))) & ~(outside | fractions).any(1)
+
+
+def _warn_of_wild(rows: pd.DataFrame, board: Leaderboard, named: Mask) -> None:
+    remedy = "correct it or leave it empty, or if it is real, declare the task's bounds"
+    wild = WildScores(board)(rows.to_numpy()) & ~named
+    _warn_of_cells(rows, wild, f"far from every other score on it, so no prediction reads it; {remedy}")
+
+
+def _warn_of_cells(frame: pd.DataFrame, cells: Mask, problem: str) -> None:
+    if count := int(cells.sum()):
+        others = f" ({count - 1} more like it)" if count > 1 else ""
+        warn(f"{describe_cell(frame, *np.argwhere(cells)[0])}, {problem}{others}")

@@ -1,0 +1,1 @@
+"""Predicting and selecting tasks that have scores."""

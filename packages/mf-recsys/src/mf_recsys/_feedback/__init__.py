@@ -1,0 +1,1 @@
+"""Ratings and events, from whatever holds them."""

@@ -1,0 +1,1 @@
+"""Multiple imputation: drawing completed tables, and pooling their analyses."""

@@ -1,0 +1,1 @@
+"""Hold-outs, scores and baselines for `mf evaluate`."""

@@ -1,0 +1,1 @@
+"""Fills and intervals in codes, for tables and for rows in time."""

@@ -1,0 +1,1 @@
+"""The imputer, its answers and its stored form."""

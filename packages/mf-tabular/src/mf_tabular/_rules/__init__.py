@@ -1,0 +1,1 @@
+"""The rules `where` and `derived`."""

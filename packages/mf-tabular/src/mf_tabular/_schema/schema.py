@@ -1,0 +1,152 @@
+"""A table's columns together: from a frame to a matrix of codes, and back."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from mf_core import InputError
+from mf_core.base import Floats, Mask, warn
+
+from .bounds import Bounds, Order, read_bounds
+from .column_types import infer_column
+from .columns import KINDS, Column, Numbers, Passed, Times
+from .names import by_position, listed, position
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What the user says about the columns; the fields are the imputer's parameters."""
+
+    categorical: Any = None
+    passthrough: Any = None
+    bounds: Any = None
+    missing_values: Any = None
+    where: Any = None
+    derived: Any = None
+
+
+@dataclass(frozen=True)
+class Schema:
+    names: list[Any]
+    columns: list[Column]
+    markers: list[list[Any]]  # for each column, what else counts as a gap
+    orders: list[Order] = field(default_factory=list)
+    where: dict[int, str] = field(default_factory=dict)
+    derived: dict[int, str] = field(default_factory=dict)
+
+    @classmethod
+    def infer(cls, frame: pd.DataFrame, rules: Rules, from_array: bool = False) -> Self:
+        """Infer the columns' kinds under the user's rules, and warn of those that will not be filled from the data."""
+        names = frame.columns.tolist()
+        categorical = {position(names, key, "categorical") for key in listed(rules.categorical)}
+        passed = {position(names, key, "passthrough") for key in listed(rules.passthrough)}
+        markers = [listed(rules.missing_values)] * len(names)
+        if isinstance(rules.missing_values, Mapping):
+            own = by_position(names, rules.missing_values, "missing_values")
+            markers = [listed(own.get(index)) for index in range(len(names))]
+        where, derived = by_position(names, rules.where, "where"), by_position(names, rules.derived, "derived")
+        bounds = by_position(names, rules.bounds, "bounds")
+        columns: list[Column] = []
+        unused = []
+        empty = []
+        observed = False
+        for index, (name, given) in enumerate(frame.items()):
+            cells = unmarked(given, markers[index])
+            marked = cells is not given
+            column = (
+                Passed("asked") if index in passed else infer_column(cells, index in categorical, marked, from_array)
+            )
+            if index in passed and index in derived:
+                raise InputError(f"column {name!r} cannot both pass through and be derived")
+            if isinstance(column, Passed) and index in where and index not in derived:
+                raise InputError(f"where would have no effect on column {name!r}, which passes through unfilled")
+            if index in bounds and index in derived:
+                raise InputError(f"bounds would have no effect on column {name!r}, which is derived; bound its inputs")
+            if isinstance(column, Passed) and index not in {*passed, *derived}:
+                unused.append(f"{name!r} ({column.reason})")
+            elif index not in {*passed, *derived} and cells.isna().all():
+                empty.append(repr(name))
+            columns.append(column)
+            observed = observed or cells.notna().any()
+        if not observed:
+            raise InputError("every cell is missing; at least one must be observed")
+        columns, orders = read_bounds(names, columns, bounds)
+        if unused:
+            warn(f"passed through, neither used nor filled: {', '.join(unused)}")
+        if empty:
+            warn(f"nothing is observed in column {', '.join(empty)}; it is filled with 0")
+        return cls(names, columns, markers, orders, where, derived)
+
+    @property
+    def bounds(self) -> Bounds:
+        return Bounds(self.columns, self.orders)
+
+    def passes(self, index: int) -> bool:
+        return isinstance(self.columns[index], Passed)
+
+    def read(self, frame: pd.DataFrame) -> Floats:
+        """Return the code of every cell: (rows, columns)."""
+        if self._floats(frame) and not np.isinf(codes := frame.to_numpy(copy=True)).any():
+            return codes
+        parts = zip(self.columns, frame.items(), self.markers, strict=True)
+        return np.column_stack([column.read(unmarked(cells, markers)) for column, (_, cells), markers in parts])
+
+    def write(self, frame: pd.DataFrame, given: Floats, filled: Floats) -> pd.DataFrame:
+        """Return a copy of `frame`, whose codes are `given`, with each gap that has a code in `filled` set to it."""
+        result = frame.copy()
+        changed = np.isnan(given) & ~np.isnan(filled)
+        if not self.derived and (floats := self._floats(frame)):
+            low, high = np.array([(column.low, column.high) for column in floats]).T
+            result.iloc[:, :] = np.where(changed, filled.clip(low, high), frame.to_numpy())
+            return result
+        for index in np.flatnonzero(changed.any(0)):
+            gaps, column = changed[:, index], self.columns[index]
+            if index in self.derived and isinstance(column, Numbers | Times):  # a formula may go where no cell went
+                column = replace(column, low=-np.inf, high=np.inf)
+            result.isetitem(index, column.write(frame.iloc[:, index], gaps, filled[gaps, index]))
+        for lesser, greater in self.orders:
+            if isinstance(self.columns[lesser], Times):
+                _keep_order(result, lesser, greater, changed)
+        return result
+
+    def _floats(self, frame: pd.DataFrame) -> list[Numbers]:
+        """Return the columns if every cell is its own code, and else none. That case skips pandas' cost for each
+        column.
+        """
+        numbers = [column for column in self.columns if isinstance(column, Numbers)]
+        plain = len(numbers) == len(self.columns) and not any(self.markers) and set(frame.dtypes) == {np.dtype(float)}
+        return numbers if plain else []
+
+    def state(self) -> dict[str, Any]:
+        kinds = {kind: name for name, kind in KINDS.items()}
+        columns = [(kinds[type(column)], asdict(column)) for column in self.columns]
+        return {**vars(self), "columns": columns}
+
+    @classmethod
+    def restore(cls, state: Mapping[str, Any]) -> Self:
+        return cls(**{**state, "columns": [KINDS[kind](**fields) for kind, fields in state["columns"]]})
+
+
+def _keep_order(table: pd.DataFrame, lesser: int, greater: int, changed: Mask) -> None:
+    """Set a filled time that rounding took past its bound to that bound. A float of seconds has no nanoseconds."""
+    for own, other in ((greater, lesser), (lesser, greater)):
+        cells, bound = table.iloc[:, own], table.iloc[:, other]
+        if cells.dtype == bound.dtype and cells.dtype.kind in "mM":
+            passed = (table.iloc[:, lesser] > table.iloc[:, greater]).to_numpy(bool, na_value=False)
+            table.isetitem(own, cells.mask(passed & changed[:, own], bound.array))
+
+
+def unmarked(cells: pd.Series, markers: list[Any]) -> pd.Series:
+    """Return the very same object, unless it holds a marker."""
+    if not markers:
+        return cells
+    found = cells.astype(object).isin(markers) & cells.notna()
+    if cells.dtype.kind == "f":  # −99.9 in single precision is not −99.9
+        numbers = [marker for marker in markers if isinstance(marker, int | float | np.number)]
+        found |= cells.isin(pd.array(numbers, dtype=cells.dtype)) & cells.notna()
+    if cells.dtype.kind == "b" or not found.any():
+        return cells
+    return (cells.convert_dtypes() if cells.dtype.kind in "iu" else cells).mask(found.to_numpy(bool))

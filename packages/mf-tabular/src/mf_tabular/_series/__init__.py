@@ -1,1 +1,0 @@
-"""Tables whose rows are in time: sensors, prices and repeated visits."""
