@@ -11,7 +11,7 @@ from mf_causal import estimate_att, from_long
 from mf_causal._cli.adapter import recognise
 
 ROLES = ["--unit", "state", "--time", "year", "--outcome", "sales"]
-QUICK = ["--model", "draft", "--folds", "4"]
+QUICK = ["--model", "draft"]
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def files(long, tmp_path, monkeypatch):
 
 
 def test_att_prints_and_writes_what_python_returns(mf, long, files):
-    expected = estimate_att(*from_long(long, "state", "year", "sales", "law"), model="draft", folds=4)
+    expected = estimate_att(*from_long(long, "state", "year", "sales", "law"), model="draft")
     outputs = ["-o", "cells.csv", "--json", "effect.json", "--plot", "effect.png", "--compare"]
     run = mf("att", "long.csv", *ROLES, "--treated", "law", *QUICK, *outputs)
     assert run.stdout.startswith(expected.summary())

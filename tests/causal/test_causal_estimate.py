@@ -37,8 +37,8 @@ def test_effect_and_error_follow_the_units_and_ignore_order_and_constants(make, 
     rng = np.random.default_rng(seed)
     order = rng.permutation(len(outcomes))
     moved = factor * (outcomes + rng.normal(0, 100, (12, 1)) + rng.normal(0, 100, 10))
-    first = estimate_att(outcomes, treated, model="draft", folds=4)
-    second = estimate_att(moved[order], treated[order], model="draft", folds=4)
+    first = estimate_att(outcomes, treated, model="draft")
+    second = estimate_att(moved[order], treated[order], model="draft")
     assert second.att / factor == pytest.approx(first.att, abs=1e-3)
     assert second.se / abs(factor) == pytest.approx(first.se, abs=1e-3)
 
@@ -46,7 +46,7 @@ def test_effect_and_error_follow_the_units_and_ignore_order_and_constants(make, 
 def test_the_default_model_has_the_same_invariances(make):
     outcomes, treated = make(starts=(6, 8))
     moved = (7 * (outcomes + 50 * np.arange(12)[:, None] - np.arange(10) ** 2))[::-1]
-    first, second = estimate_att(outcomes, treated, folds=4), estimate_att(moved, treated[::-1], folds=4)
+    first, second = estimate_att(outcomes, treated), estimate_att(moved, treated[::-1])
     assert np.array(second.ci) / 7 == pytest.approx(first.ci, abs=1e-3)
 
 
@@ -55,7 +55,7 @@ def test_a_checkpoint_of_the_papers_network_works_and_ignores_order(make, tmp_pa
     small = mf_core.NetworkConfig(width=16, blocks=1, heads=2, hidden=16, border=1, bins=16)
     save_checkpoint(tmp_path / "plain.safetensors", Checkpoint(mf_core.Network(small), None, []))
     outcomes, treated = make()
-    run = partial(estimate_att, model=tmp_path / "plain.safetensors", folds=4)
+    run = partial(estimate_att, model=tmp_path / "plain.safetensors")
     first, second = run(outcomes, treated), run(outcomes[::-1] + 9, treated[::-1])
     assert first.ci == pytest.approx(second.ci, abs=1e-3)
 
@@ -143,7 +143,6 @@ def test_frames_are_matched_by_label_and_put_in_order_of_time(make):
         (lambda mask: {"panel": np.zeros((2, 2001))}, "past the limit"),
         (lambda mask: {"level": 95}, "between 0 and 1"),
         (lambda mask: {"inference": "bootstrap"}, "inference must be"),
-        (lambda mask: {"folds": 1}, "at least 4"),
         (lambda mask: {"covariates": [mask]}, "must map each name"),
     ],
 )

@@ -22,14 +22,14 @@ def test_one_unit_among_eight_controls_has_a_p_value_of_at_least_a_ninth(make):
 
 def test_one_units_interval_inverts_its_test(make):
     outcomes, treated = make(20)
-    null = estimate(outcomes, treated, level=0.9, folds=4)
-    inside, outside = (estimate(outcomes - (null.ci[0] + gap) * treated, treated, folds=4) for gap in (1e-6, -1e-6))
+    null = estimate(outcomes, treated, level=0.9)
+    inside, outside = (estimate(outcomes - (null.ci[0] + gap) * treated, treated) for gap in (1e-6, -1e-6))
     assert outside.p_value <= 0.1 < inside.p_value
 
 
 @pytest.mark.parametrize(("method", "count"), [("placebo", 4), ("jackknife", 8)])
 def test_intervals_cover_a_true_zero_without_being_idle(make, method, count):
-    results = [estimate(*make(18, 6, (4,) * count, seed), inference=method, folds=6) for seed in range(24)]
+    results = [estimate(*make(18, 6, (4,) * count, seed), inference=method) for seed in range(24)]
     error = np.sqrt(np.mean([result.att**2 for result in results]))
     assert np.mean([result.ci[0] < 0 < result.ci[1] for result in results]) >= 0.85
     assert 0.7 < np.mean([result.se for result in results]) / error < 1.7
@@ -47,9 +47,9 @@ def test_the_jackknife_measures_the_spread_of_the_units_effects(make):
 
 def test_a_volatile_treated_unit_gets_a_wider_interval(make):
     outcomes, treated = make(20, 16, starts=(13,))
-    calm = estimate(outcomes, treated, folds=4)
+    calm = estimate(outcomes, treated)
     outcomes[0] += np.random.default_rng(0).normal(0, 2, 16)
-    assert estimate(outcomes, treated, folds=4).se > 2 * calm.se
+    assert estimate(outcomes, treated).se > 2 * calm.se
 
 
 def test_without_a_valid_method_the_default_warns_and_a_named_one_is_refused(make):
@@ -69,7 +69,7 @@ def test_unbalanced_panels_get_intervals(make, starts):
     outcomes, treated = make(16, starts=starts)
     outcomes[np.random.default_rng(0).random(outcomes.shape) < 0.2] = np.nan
     outcomes[-1, :8] = outcomes[-2, 4:] = outcomes[:, 1] = np.nan
-    result = estimate(outcomes + 3 * treated, treated, folds=4)
+    result = estimate(outcomes + 3 * treated, treated)
     assert 0 < result.ci[0] < 3 < result.ci[1]
     assert np.isfinite(result.held_out_rmse)
 
@@ -78,7 +78,7 @@ def test_backdating_finds_anticipation_and_never_sees_the_treatment(make):
     outcomes, treated = make(14, 12, starts=(9, 10))
     outcomes[0, 7:9] += 6
     outcomes[1, 8:10] += 6
-    result, louder = (estimate(outcomes + size * treated, treated, folds=4) for size in (0, 99))
+    result, louder = (estimate(outcomes + size * treated, treated) for size in (0, 99))
     early = result.backdated(2)
     assert 0 < early.ci[0] < 6 < early.ci[1]
     assert early.att == louder.backdated(2).att
@@ -100,7 +100,7 @@ def test_one_period_before_treatment_leaves_nothing_to_backdate(make):
 def test_tables_and_plots_show_the_estimates(make, tmp_path):
     outcomes, treated = make()
     names = [r"$\bad{$", *"bcdefghijkl"]
-    result = estimate(pd.DataFrame(outcomes, names, pd.period_range("2020Q1", periods=10, freq="Q")), treated, folds=4)
+    result = estimate(pd.DataFrame(outcomes, names, pd.period_range("2020Q1", periods=10, freq="Q")), treated)
     tidy = result.tidy()
     assert tidy["by"].value_counts().to_dict() == {"period": 3, "event_time": 3, "overall": 1, "unit": 1}
     assert tuple(tidy.loc[0, ["low", "high"]]) == result.ci

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from mf_core.engine.stacking import stack, widths
 
 from mf_core.base import Grid, Timeline
 from mf_core.engine.holdout import cells_to_hide, rows_to_fit
+from mf_core.engine.weights import weigh, widths
 from mf_core.experts.series.coregional import Coregional
 from mf_core.experts.series.seasons import Seasons
 
@@ -87,6 +87,7 @@ def test_the_stack_finds_each_groups_weights_and_width():
     offsets, group, run = rng.normal(size=(4000, 2)), np.arange(4000) % 2, np.arange(4000)
     true = np.array([[0.7, 0], [0, 0.3]])
     misses = (offsets * true[group]).sum(1) + 0.3 * rng.normal(size=4000)
-    np.testing.assert_allclose(stack(misses, offsets, group, run, 2), true, atol=0.03)
+    errors = np.vstack([misses, misses - offsets.T])
+    np.testing.assert_allclose(weigh(errors, group, run, np.ones((3, 2), bool))[1:].T, true, atol=0.03)
     needed = np.abs(rng.normal(size=4000)) * (1 + group) / 1.645
     np.testing.assert_allclose(widths(needed, group, run, 2, 0.9), [1, 2], rtol=0.06)

@@ -20,7 +20,7 @@ from mf_tabular import MatrixFormerImputer
 def answers(data, folder):
     """Every domain's numbers, with those that are computed only when asked for."""
     cells = data.table(30)[1]
-    result, effect = complete(cells), estimate_att(*data.panel(), folds=4)
+    result, effect = complete(cells), estimate_att(*data.panel())
     imputer = pickle.loads(pickle.dumps(MatrixFormerImputer().fit(cells)))
     model = MatrixFormerRecommender.load(MatrixFormerRecommender().fit(data.ratings()).save(folder))
     scores = predict_scores(data.scores(), dict.fromkeys(select_tasks(data.scores(), 2), 50))

@@ -78,7 +78,7 @@ def test_the_jackknife_of_tied_units_is_of_the_right_size_in_any_order():
 @given(seeds)
 def test_repeating_or_rounding_a_panel_keeps_its_effect(data, seed):
     outcomes, treated = data.panel(seed)
-    plain = estimate_att(outcomes, treated, model="draft", folds=4)
+    plain = estimate_att(outcomes, treated, model="draft")
     with pytest.warns(InputWarning, match="60 units repeat another's outcomes"):
         repeated = estimate_att(outcomes.repeat(3, 0), treated.repeat(3, 0), model="draft", inference=None)
     assert repeated.att == pytest.approx(plain.att, abs=1e-3)
@@ -97,7 +97,7 @@ def test_repeating_ratings_or_models_keeps_the_predictions(data):
 
 def test_a_backtests_folds_ignore_the_order_of_the_models(data):
     scores = data.scores()
-    first, second = (backtest(rows, 2, folds=3, model="draft").table for rows in (scores, scores[::-1]))
+    first, second = (backtest(rows, 2, model="draft").table for rows in (scores, scores[::-1]))
     pd.testing.assert_frame_equal(first, second, atol=1e-4)
 
 

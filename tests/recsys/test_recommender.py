@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from mf_core import InputError, InputWarning, Network, NetworkConfig
-from mf_core.engine import Model, weights
+from mf_core.engine import Model, blend
 from mf_core.experts.paper import PaperExpert
 from mf_core.network import Checkpoint, save_checkpoint
 from mf_recsys import MatrixFormerRecommender
@@ -159,7 +159,7 @@ def test_a_small_full_grid_is_a_mixture_of_both_experts(monkeypatch):
     rng = np.random.default_rng(0)
     users, items = np.nonzero(rng.random((30, 10)) < 0.8)
     full = pd.DataFrame({"user": users, "item": items, "rating": users % 3 + rng.integers(3, size=len(users))})
-    monkeypatch.setattr(weights, "column_weights", lambda *evidence: np.full(evidence[3], 0.25))
+    monkeypatch.setattr(blend, "weigh", lambda *evidence: evidence[3] * [[0.75], [0.25]])
     both, general, specialist = (MatrixFormerRecommender(name).fit(full) for name in ("compact", "impute", "recsys"))
     assert both.weights == {"impute": 0.25, "recsys": 0.75}
     np.testing.assert_allclose(both.score(3), 0.25 * general.score(3) + 0.75 * specialist.score(3))

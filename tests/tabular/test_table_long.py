@@ -84,7 +84,7 @@ def test_a_saved_fit_does_not_learn_again(fitted, new, monkeypatch):
     stored = pickle.dumps(fitted)
     assert b"sklearn.ensemble" not in stored
     monkeypatch.setattr(trees.Forest, "of", lambda *_: pytest.fail("trees were grown again"))
-    monkeypatch.setattr(autoencoder, "_orthogonal", lambda *_: pytest.fail("the network was trained again"))
+    monkeypatch.setattr(autoencoder, "orthogonalised", lambda *_, **__: pytest.fail("the network was trained again"))
     pd.testing.assert_frame_equal(pickle.loads(stored).transform(rows), fitted.transform(rows))
 
 

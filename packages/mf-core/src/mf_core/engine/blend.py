@@ -108,7 +108,7 @@ class Blend:
         (shares,) = weighing.recall("weights", lambda: [self._weigh(list(members.values()))])
         shares = shares * [member.answered for member in members.values()] if members else np.zeros((0, grid.shape[1]))
         answered = shares.any(0)
-        means = (shares.sum(1) / max(1, answered.sum())).tolist()
+        means = [float(own[m.covered & answered].mean()) for own, m in zip(shares, members.values(), strict=True)]
         # Each expert's mean weight over the columns.
         self.weights = dict.fromkeys(experts, 0.0) | dict(
             zip(members or experts, [1.0 - sum(means[1:]), *means[1:]], strict=False)

@@ -21,6 +21,7 @@ def weigh(errors: Floats, column: Indices, runs: Indices, answered: Mask) -> Flo
     answers for a column is its usual one, and keeps all the weight that the others do not earn.
     """
     experts, columns = answered.shape
+    errors = errors.clip(-1e6, 1e6)  # so that no square overflows
     usual = np.arange(experts)[:, None] == answered.argmax(0)
     rivals = (answered & ~usual).T
     misses = errors.T[usual.T[column]]

@@ -85,7 +85,9 @@ def standardised(context: Leaderboard, scores: Floats) -> Floats:
 def squares(context: Leaderboard, truth: Floats, predicted: Floats, scored: Mask) -> tuple[float, float]:
     """Return the sums of squares, in the context's standard units, of the errors and of the `scored` truths."""
     target = standardised(context, truth)[scored]
-    return float(np.sum((predicted_at(standardised(context, predicted), scored) - target) ** 2)), float(target @ target)
+    return float(np.sum((predicted_at(standardised(context, predicted), scored) - target) ** 2)), float(
+        np.sum(target**2)
+    )
 
 
 def r2(case: Case, estimate: Estimate) -> float | None:

@@ -38,6 +38,9 @@ THREADED_ROWS = 100_000  # on fewer, threads spend their time waiting for one an
 FOLDS, FOLD_ROWS = 32, 2048  # columns are left out of the spare rows in this many turns
 LEVELS = expit(np.linspace(-6, 6, 33))  # the levels of the quantiles that describe a column's errors
 PRIOR_ERRORS = ndtri(np.linspace(0.02, 0.98, 12))  # added to the errors, to keep those quantiles apart
+BARE_SHARE = 0.4  # a second copy of the spare rows loses this share of its cells, to calibrate on rows with many gaps
+SMALLEST_SIZE = 0.05  # in standard units: added to a prediction's size before its logarithm is taken
+SPREAD_PRIOR = 10.0  # the precision of the prior on each slope of the log spread
 TEMPERATURES = np.geomspace(0.5, 3, 15)
 
 Asked = Mapping[int, Indices]  # by column, the rows that are wanted
@@ -45,7 +48,7 @@ Asked = Mapping[int, Indices]  # by column, the rows that are wanted
 
 class RowModel(Protocol):
     def __call__(self, rows: Floats, asked: Asked) -> dict[int, Floats]:
-        """Return, by column, a number's mean and the log of its rough spread, or a label's logits."""
+        """Return, by column, a number's mean followed by the logs of some rough spreads, or a label's logits."""
 
     def copula(self, negated: Mask) -> Copula | None:
         return None
@@ -101,7 +104,7 @@ class _Calibrated(Fitted):
         solved = run.solved.within("learned", rows, spare)
         levels = {column: len(own.counts) for column, own in grid.labels.items()}
         self.predictor = learner.learn(TrainingSet(rows, spare, levels, targets, run.seed, solved))
-        found = solved.recall("calibration", partial(self._calibrate, spare, targets))
+        found = solved.recall("calibrated spreads", partial(self._calibrate, spare, targets, run.seed))
         self.calibration = dict(zip(targets, found, strict=True))
 
     def predict(self, rows: Grid | None, wanted: Where) -> Distribution:
@@ -127,23 +130,41 @@ class _Calibrated(Fitted):
         if column in self.grid.labels:
             return Chances(torch.from_numpy(softmax(outputs / self.calibration[column], 1)))
         logits = torch.from_numpy(np.log(np.diff(np.r_[0, LEVELS[1:-1], 1])))[None]
-        borders = torch.from_numpy(self.calibration[column])
+        slopes, quantiles = np.split(self.calibration[column], [-len(LEVELS)])
+        borders = torch.from_numpy(quantiles)
         bias = Bars(logits, borders, torch.zeros(1).double(), torch.ones(1).double()).mean()
-        mean, spread = torch.from_numpy(outputs[:, 0]), torch.from_numpy(np.exp(outputs[:, 1]))
+        mean, spread = (
+            torch.from_numpy(outputs[:, 0]),
+            torch.from_numpy(np.exp(self._spread_terms(column, outputs) @ slopes)),
+        )
         bars = Bars(logits.expand(len(mean), -1), borders - bias, mean, spread)
         return bars.rescaled(self.centre[column], self.scale[column])
 
-    def _calibrate(self, spare: Floats, targets: list[int]) -> list[Floats]:
+    def _spread_terms(self, column: int, outputs: Floats) -> Floats:
+        """Return what predicts the log of an error's size: the learner's spreads, and the size of its prediction."""
+        size = np.abs(outputs[:, 0] + self.centre[column] / self.scale[column]) + SMALLEST_SIZE
+        return np.column_stack(
+            [outputs[:, 1:], np.log(size / (1 + abs(self.centre[column] / self.scale[column]))), np.ones(len(size))]
+        )
+
+    def _calibrate(self, spare: Floats, targets: list[int], seed: int) -> list[Floats]:
+        """Return a label's temperature, or the slopes of a number's log spread and then its errors' quantiles."""
         found = {}
         for fold in (targets[start::FOLDS] for start in range(min(FOLDS, len(targets)))):
             known = ~np.isnan(spare[:, fold])
             truth = spare[(known & (known.cumsum(0) <= FOLD_ROWS)).any(1)]
-            asked = {column: np.flatnonzero(~np.isnan(truth[:, column])) for column in fold}
-            hidden = truth.copy()
-            hidden[:, fold] = np.nan
-            for column, outputs in self.predictor(hidden, asked).items():
-                fit = _temperature if column in self.grid.labels else _error_quantiles
-                found[column] = fit(outputs, truth[asked[column], column])
+            bare = np.where(np.random.default_rng(seed).random(truth.shape) < BARE_SHARE, np.nan, truth)
+            shown = np.vstack([truth, bare])
+            asked = {column: np.flatnonzero(~np.isnan(np.tile(truth[:, column], 2))) for column in fold}
+            shown[:, fold] = np.nan
+            for column, outputs in self.predictor(shown, asked).items():
+                cells, usual = truth[asked[column] % len(truth), column], asked[column] < len(truth)
+                if column in self.grid.labels:
+                    found[column] = _temperature(outputs[usual], cells[usual])
+                else:
+                    terms, errors = self._spread_terms(column, outputs), cells - outputs[:, 0]
+                    slopes = _fit_spread(terms, np.abs(errors))
+                    found[column] = np.r_[slopes, _error_quantiles(errors / np.exp(terms @ slopes))]
         return [found[column] for column in targets]
 
 
@@ -152,6 +173,17 @@ def _temperature(logits: Floats, codes: Floats) -> Floats:
     return np.asarray(max(TEMPERATURES, key=lambda heat: log_softmax(logits / heat, 1)[cells].clip(min=-12).sum()))
 
 
-def _error_quantiles(outputs: Floats, truth: Floats) -> Floats:
-    errors = (truth - outputs[:, 0]) / np.exp(outputs[:, 1])
+def _fit_spread(terms: Floats, sizes: Floats) -> Floats:
+    """Fit a gamma regression of the errors' sizes by Fisher scoring, shrunk toward the learner's first spread."""
+    prior = slopes = np.eye(terms.shape[1])[0]
+    curvature = terms.T @ terms + np.diag(np.r_[np.full(len(prior) - 1, SPREAD_PRIOR), 1e-3])
+    for _ in range(20):
+        excess = ((sizes + 1e-6) / np.exp(terms @ slopes) - 1).clip(max=5)
+        slopes = slopes + np.linalg.solve(
+            curvature, terms.T @ excess - (curvature - terms.T @ terms) @ (slopes - prior)
+        )
+    return np.asarray(slopes)
+
+
+def _error_quantiles(errors: Floats) -> Floats:
     return np.asarray(np.quantile(np.r_[errors, PRIOR_ERRORS * np.abs(errors).mean()], LEVELS) + 1e-6 * ndtri(LEVELS))

@@ -71,7 +71,9 @@ class _Boosted(RowModel):
                 outputs[column] = np.full((len(at), self.training.labels[column]), -30.0)
                 outputs[column][:, seen] = np.pad(found, ((0, 0), (len(seen) - found.shape[1], 0)))
             else:
-                outputs[column] = np.column_stack([start + found[:, 0], denoised[column][:, 1]])
+                outputs[column] = np.column_stack(
+                    [start + found[:, 0], denoised[column][:, 1], np.log(spreads[at, column])]
+                )
         return outputs
 
     def copula(self, negated: Mask) -> Copula:

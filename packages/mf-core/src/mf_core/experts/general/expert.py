@@ -9,10 +9,24 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ...base import Bars, Copula, Distribution, Expert, Fitted, Grid, Piecewise, Run, Spec, Where, fit_scaling, track
+from ...base import (
+    Bars,
+    Copula,
+    Distribution,
+    Expert,
+    Fitted,
+    Grid,
+    Mask,
+    Piecewise,
+    Run,
+    Spec,
+    Where,
+    fit_scaling,
+    track,
+)
 from ...gaussian.conditioning import correlate_gaps
 from ...network.axial import Network, placed
-from .cutting import Bridge, bridged, choose_context, column_windows
+from .cutting import CONTEXT_ROWS, Bridge, bridged, choose_context, column_windows
 from .features import VERSION
 from .window import Window
 
@@ -26,6 +40,10 @@ class GeneralExpert(Expert):
 
     def parameters(self) -> Mapping[str, Tensor]:
         return self.network.state_dict() if self.network else {}
+
+    def answers(self, grid: Grid) -> Mask:
+        """A lone column with more cells than a context holds is better described by all of them."""
+        return np.full(grid.shape[1], np.ptp(grid.groups) > 0 or grid.observed.any(1).sum() <= CONTEXT_ROWS)
 
     def promise(self, grid: Grid) -> float:
         if not grid.sparse:
