@@ -95,7 +95,7 @@ def test_effects_and_intervals_hold_in_any_units(data, unit):
     outcomes, treated = data.panel()
     price = np.random.default_rng(0).normal(size=outcomes.shape)
     for inference, rows in (("placebo", np.s_[4:]), ("placebo", np.s_[:]), ("jackknife", np.s_[:])):
-        options = {"model": "draft", "inference": inference, "folds": 4}
+        options = {"model": "draft", "inference": inference}
         plain, moved = (
             estimate_att(outcomes[rows] * u, treated[rows], covariates={"price": price[rows] * u}, **options)
             for u in (1, unit)
