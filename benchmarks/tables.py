@@ -95,11 +95,15 @@ def _long_table(case: Case, model: str) -> dict[str, float | None]:
     filler = CodeFiller(case.given.columns, codes, Settings(model))
     filled = filler.point(codes)
     spent = {"CPU seconds": time.process_time() - start}
-    return measure(case, Estimate(filled, *filler.interval(codes, 0.9))) | spent | filler.complete(codes[:100]).weights
+    return (
+        measure(case, Estimate(filled, *filler.quantiles(codes, np.array([0.05, 0.95]))))
+        | spent
+        | filler.complete(codes[:100]).weights
+    )
 
 
 def long(args: argparse.Namespace) -> None:
-    """Beside LightGBM, with each expert's share of the blend. Where `pre-trained` has none, the drafts do the same."""
+    """Beside LightGBM, with each expert's share of the blend. Where `impute` has none, the drafts do the same."""
     paths = files(args.data / "large", "*.csv*")[:: args.every]
     cases = {name_of(path): hold_out(path, "mcar", 0.2) for path in paths}
     rows = {(m, name): _long_table(case, m) for name, case in cases.items() for m in (args.model, "lightgbm")}

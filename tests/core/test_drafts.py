@@ -7,7 +7,7 @@ import torch
 from mf_core.base import Grid, Solutions, fit_scaling
 from mf_core.experts.general.density import FREEDOM, Density
 from mf_core.experts.general.drafts import Drafter
-from mf_core.experts.general.kernel import LENGTH, Points, fit_kernels, fit_ridge
+from mf_core.experts.general.kernel import LENGTH, Points, fit_in_parts, fit_kernels, fit_ridge
 from mf_core.experts.general.neighbours import Neighbours
 from mf_core.experts.general.temporal import factored_target
 from mf_core.gaussian import Rows, condition, fit_gaussian, moments_of
@@ -195,3 +195,17 @@ def test_scalings_are_invertible(ordered):
     scaling = fit_scaling(Grid.of(values, periods=ordered))
     offset, scale = scaling.affine(values)
     np.testing.assert_allclose(offset + scale * scaling.forward(values), values)
+
+
+def test_a_kernel_fitted_in_parts_leaves_each_cell_out_and_is_nearly_the_exact_one():
+    torch.manual_seed(0)
+    inputs = torch.randn(1, 300, 2)
+    points, relevance, noise = Points(inputs, 0 * inputs), torch.full((1, 2), 0.5), torch.full((1, 300), 0.06)
+    outputs = inputs[..., :1].sin() + 0.1 * torch.randn(1, 300, 1)
+    _, exact = fit_ridge(points, outputs, noise, relevance)
+    _, parts = fit_in_parts(points, outputs, noise, relevance, most=100)
+    assert (parts - outputs).std() < 1.15 * (exact - outputs).std()
+    outputs[0, 7] += 50
+    torch.testing.assert_close(
+        fit_in_parts(points, outputs, noise, relevance, 100)[1][0, 7], parts[0, 7], atol=1e-3, rtol=0
+    )

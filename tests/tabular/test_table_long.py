@@ -7,10 +7,12 @@ import pandas as pd
 import pytest
 import torch
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.tree import ExtraTreeClassifier
 
+from mf_core.engine import blend
 from mf_tabular import MatrixFormerImputer
-from mf_tabular._experts import autoencoder, trees
-from mf_tabular._experts.trees import Forest
+from mf_tabular._experts import autoencoder, learner, trees
+from mf_tabular._experts.forest import Forest
 
 ROWS = 9000
 
@@ -104,6 +106,62 @@ def test_rare_constant_and_common_columns_in_any_order_of_rows():
     assert (filled.rare - truth.rare).abs().mean() < 0.4
     pd.testing.assert_frame_equal(filled[["one", "word"]], truth[["one", "word"]])
     pd.testing.assert_frame_equal(MatrixFormerImputer("draft").fit_transform(table[::-1])[::-1], filled, atol=1e-3)
+
+
+@pytest.fixture
+def quick(monkeypatch):
+    """Tables of a few hundred rows count as long."""
+    monkeypatch.setattr(learner, "LEAST_CELLS", 300)
+    monkeypatch.setattr(blend, "LONG_COLUMN", 300)
+    monkeypatch.setattr(autoencoder, "LEAST_STEPS", 60)
+    return MatrixFormerImputer()
+
+
+def test_a_line_is_followed_beyond_the_observed_cells(quick):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 10, 1500)
+    table = pd.DataFrame({"x": x, "y": 3 * x + rng.normal(size=1500)})
+    filled = quick.fit_transform(table.assign(y=table.y.mask(x > 7)))
+    assert np.abs(filled.y - 3 * x)[x > 7].max() < 1
+
+
+def test_a_tight_relation_is_resolved(quick):
+    rng = np.random.default_rng(0)
+    start = rng.uniform(0, 1500, 2000)
+    table = pd.DataFrame({"start": start, "end": start + rng.uniform(1, 5, 2000), "x": rng.normal(size=2000)})
+    filled = quick.fit_transform(table.assign(end=table.end.mask(table.index < 200)))
+    assert np.std((filled.end - table.end)[:200]) < 1.3 * np.std(table.end - start)
+
+
+def test_intervals_follow_a_rows_size_under_a_heavy_tail(quick):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        np.exp(1.2 * rng.normal(size=(5000, 1)) + 0.3 * rng.normal(size=(5000, 2))), columns=["a", "b"]
+    )
+    given = table.assign(b=table.b.mask(table.index < 1200))
+    low, high = (end.b for end in quick.fit(given).predict_interval(given[:1200]))
+    asked = table[:1200]
+    assert asked.b.between(low, high).groupby(pd.qcut(asked.a, 4), observed=True).mean().between(0.8, 0.98).all()
+
+
+def test_a_number_that_determines_one_of_dozens_of_labels_is_read(quick):
+    rng = np.random.default_rng(0)
+    route = rng.integers(50, size=1500)
+    table = pd.DataFrame(
+        {"miles": rng.uniform(100, 3000, 50)[route], "x": rng.normal(size=1500), "to": route.astype(str)}
+    )
+    table["to"] = "airport " + table.to
+    filled = quick.fit_transform(table.assign(to=table.to.mask(table.index < 200)))
+    assert (filled.to == table.to)[:200].mean() > 0.97
+
+
+def test_copied_extra_trees_vote_as_scikit_learns_do():
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(400, 3)).round(2).astype(np.float32)
+    labels = 2.0 * np.digitize(inputs[:, 0] + inputs[:, 1], [-1, 0, 1])
+    inputs[rng.random(inputs.shape) < 0.1] = np.nan
+    voters = [ExtraTreeClassifier(random_state=seed).fit(inputs[:300], labels[:300]) for seed in range(3)]
+    np.testing.assert_array_equal(Forest.of_voters(voters)(inputs).T, [voter.predict(inputs) for voter in voters])
 
 
 def test_a_short_table_grows_no_trees(monkeypatch):

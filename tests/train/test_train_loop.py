@@ -12,9 +12,9 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from mf_core import InputError, InputWarning, load_model
+from mf_core import InputError, InputWarning, NetworkConfig, load_model
 from mf_core.base import checksum, read_tensors
-from mf_core.network import Execution, load_checkpoint
+from mf_core.network import Checkpoint, Execution, load_checkpoint, save_checkpoint
 from mf_train import _loop, _state, recipes, train
 from mf_train._recipe import Selection
 
@@ -252,3 +252,24 @@ def test_a_gpu_trains_as_the_cpu_does(tiny, tmp_path):
     train(replace(tiny, execution=Execution(20, 4, recompute=True, autocast=True)), tmp_path / "cuda", device="cuda")
     on_cpu, on_gpu = ([line["loss"] for line in metrics(tmp_path / name)] for name in ("cpu", "cuda"))
     assert on_gpu == pytest.approx(on_cpu, rel=0.05)
+
+
+def test_a_run_with_fewer_features_starts_and_resumes_a_network_with_more(tmp_path):
+    sizes = {"width": 8, "blocks": 1, "heads": 1, "hidden": 8, "border": 1, "bins": 8, "drafts": 1}
+    old, new = (replace(recipes("compact")[0], network=NetworkConfig(**sizes, features=count)) for count in (3, 5))
+    (tmp_path / "run").mkdir()
+    state = _state.State(old, tmp_path / "run", None, torch.device("cpu"))
+    for weight in state.network.parameters():
+        weight.grad = torch.ones_like(weight)
+    for part in state.optimiser.parts:
+        part.step()
+    state.save()
+    save_checkpoint(tmp_path / "old", Checkpoint(state.network, "dense-2", []))
+    expected = state.network.features(torch.ones(3))
+    for out, start in ((tmp_path / "run", None), (tmp_path, tmp_path / "old")):
+        later = _state.State(new, out, start, torch.device("cpu"))
+        torch.testing.assert_close(later.network.features(torch.ones(5)), expected)
+        for weight in later.network.parameters():
+            weight.grad = torch.ones_like(weight)
+        for part in later.optimiser.parts:
+            part.step()

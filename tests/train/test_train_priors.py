@@ -289,3 +289,14 @@ def test_the_compact_prior_draws_on_all_of_the_papers_families(monkeypatch, rng)
         general.draw_family(rng, "matrix")
     assert seen == set(paper.FAMILIES.values())
     assert set(general._MECHANISMS) == set(missingness.MIXED)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_blocks_repeat_rows_of_gaps_and_centrality_follows_the_distance_from_the_median(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(2000, 12))
+    hidden = missingness.blocks(rng, values, 0.4)
+    assert hidden.mean() == pytest.approx(0.4, abs=0.06)
+    assert (hidden[1:] == hidden[:-1]).all(1).mean() > 0.25
+    assert abs(np.corrcoef(missingness.centrality(rng, values, 0.4).ravel(), np.abs(values).ravel())[0, 1]) > 0.2
+    assert abs(np.corrcoef(missingness.propensity(rng, values, 0.4).ravel(), values.ravel())[0, 1]) < 0.03

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from mf_core import Network
 from mf_core.base import orthogonalised
@@ -36,6 +37,9 @@ class Optimiser:
         states: list[dict[int, dict[str, Tensor]]] = [{} for _ in self.parts]
         for key, tensor in tensors.items():
             number, parameter, name = key.split(".")
+            weights = [weight for group in self.parts[int(number)].param_groups for weight in group["params"]]
+            if tensor.ndim == 2:  # a state of an earlier release may have had fewer features
+                tensor = pad(tensor, (0, weights[int(parameter)].shape[1] - tensor.shape[1]))
             states[int(number)].setdefault(int(parameter), {})[name] = tensor
         for part, state in zip(self.parts, states, strict=True):
             part.load_state_dict({**part.state_dict(), "state": state})

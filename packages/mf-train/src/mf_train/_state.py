@@ -2,17 +2,19 @@
 
 import copy
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import torch
 from filelock import FileLock, Timeout
+from torch import Tensor
+from torch.nn.functional import pad
 
-from mf_core import InputError, Network
+from mf_core import InputError, Network, NetworkConfig
 from mf_core.base import checksum, read_tensors, write_tensors
 from mf_core.network import MODEL, load_checkpoint
 
@@ -22,6 +24,7 @@ from ._recipe import Errors, Recipe
 KIND, VERSION = "matrixformer-training-state", 1
 STATE = "state.safetensors"
 Report = Callable[[dict[str, Any]], None]
+FEATURE_WEIGHTS = "features.0.weight"
 
 
 @dataclass
@@ -77,10 +80,10 @@ class State:
 
     def _inherit(self, path: Path) -> Progress:
         parent = load_checkpoint(path)
-        if parent.network.config != self.recipe.network:  # its features may be older: training adapts it
+        if not _leads_to(parent.network.config, self.recipe.network):
             raise InputError(f"{path} is not the kind of network that {self.recipe.name} trains; choose another --init")
         weights = parent.network.state_dict()
-        self.network.load_state_dict(weights)
+        self.network.load_state_dict(_widened(weights, self.network.state_dict()))
         return Progress(lineage=parent.lineage or [{"recipe": "unknown"}], parent=checksum(weights))
 
     def _restore(self) -> None:
@@ -99,7 +102,8 @@ class State:
         try:
             for name, part in self._parts():
                 prefix = f"{name}/"
-                part.load_state_dict({k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)})
+                own = {key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)}
+                part.load_state_dict(_widened(own, part.state_dict()))
         except (IndexError, RuntimeError, ValueError) as error:
             raise InputError(f"{other}, with a different network or optimiser; choose a new --out") from error
         self.progress = progress
@@ -153,3 +157,16 @@ def _precedes(line: bytes, step: int) -> bool:
         return line.endswith(b"\n") and json.loads(line)["step"] <= step
     except (KeyError, TypeError, ValueError):
         return False
+
+
+def _leads_to(old: NetworkConfig, new: NetworkConfig) -> bool:
+    """Tell whether one network can go on as the other. It may have had fewer features, and other key rows."""
+    return old.features <= new.features and replace(old, features=new.features, key_rows=new.key_rows) == new
+
+
+def _widened(tensors: Mapping[str, Tensor], like: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Give the features that were added since zero weights, so that the network starts with its old answers."""
+    return {
+        name: pad(old, (0, max(0, like[name].shape[1] - old.shape[1]))) if name == FEATURE_WEIGHTS else old
+        for name, old in tensors.items()
+    }

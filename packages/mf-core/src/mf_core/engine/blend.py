@@ -37,11 +37,12 @@ from ..base import (
 )
 from ..experts.general.expert import GENERAL
 from ..experts.ratings.expert import RATINGS
-from .holdout import SPARE_COPIES, SPARE_TRIAL_ROWS, Holdout, hide_cells, split_rows
+from .holdout import Holdout, hide_cells, hide_like_gaps, split_rows
 from .models import Model, SavedFit
 from .weights import best_weight, weigh
 
 LONG_COLUMN = 6000  # past this many cells, the experts that learn from every row are better and cheaper
+WIDE_GRID = 100  # unless the grid has more columns than this
 
 
 class _Member:
@@ -102,7 +103,7 @@ class Blend:
             long = (grid.observed.sum(0) > LONG_COLUMN) & np.any([member.answered for member in learners], 0)
             for member in members.values():
                 member.set_aside(*self._split)
-                if len(learners) > 1 and member not in learners:
+                if grid.shape[1] <= WIDE_GRID and member not in learners:
                     member.answered &= ~long
         weighing = run.solved.within("+".join(members))
         (shares,) = weighing.recall("weights", lambda: [self._weigh(list(members.values()))])
@@ -179,7 +180,7 @@ class Blend:
             share = best_weight(*_errors(members, grid, held, None)[0])
             return np.where(answered.all(0), [[1 - share], [share]], answered)
         if self._split:
-            held = hide_cells(grid.rows(self._split[1]), seed, SPARE_TRIAL_ROWS, SPARE_COPIES)
+            held = hide_like_gaps(grid, self._split[1], seed)
             return weigh(*_errors(members, grid, held, held.shown), answered)
         held = hide_cells(grid, seed)
         trials = [_Member(member.expert, held.shown, replace(self._run, solved=Solutions())) for member in members]

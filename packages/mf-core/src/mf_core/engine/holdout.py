@@ -11,6 +11,9 @@ HELD_OUT = 0.15  # the share of a row's cells that are hidden at once
 TRIAL_ROWS = 256  # cells are hidden in at most this many rows of a grid that is then fitted again
 SPARE_SHARE = 0.07  # the share of a long grid's rows that no expert learns from
 SPARE_COPIES, SPARE_TRIAL_ROWS = 3, 2048  # this many masks are laid over at most this many spare rows
+BANDWIDTH = 1.0  # in standard units: how near a spare row must be to a row with gaps, to stand in for it
+FAR = 3.0  # standard units beyond which cells count as equally far
+LEAST_GAPS = 50  # fewer gaps do not show where a column's gaps fall
 LEAST_KEPT = 8  # each column's first cells are never spare
 STRETCHES, STRETCH_ROWS = 4, 3072  # a long series is fitted on this many stretches of rows
 COLUMN_ROWS = 64  # and on at least this many cells of each column
@@ -34,23 +37,21 @@ class Holdout:
         return cls(grid.hiding(cells), cells, np.asarray(truth), runs)
 
 
-def hide_cells(grid: Grid, seed: int, most_rows: int = TRIAL_ROWS, copies: int = 1) -> Holdout:
-    """Hide cells that are chosen by content, in each of some `copies` of the grid. A category's go together."""
+def hide_cells(grid: Grid, seed: int) -> Holdout:
+    """Hide cells that are chosen by content. Those of one category go together."""
     if grid.sparse:
         first = slice(int(np.ceil(HELD_OUT * len(grid.triples.values))))
         return Holdout.of(grid, (grid.triples.rows[first], grid.triples.columns[first]), grid.triples.rows[first])
     varied = grid.columns(grid.varied)
     scaling = fit_scaling(varied)
     standard = scaling.forward(varied.values)
-    rows = shuffled_rows(standard, seed)[:most_rows]
+    rows = shuffled_rows(standard, seed)[:TRIAL_ROWS]
     columns = np.arange(varied.shape[1]) if grid.periods else drawn_rows(standard[rows].T, seed)
-    observed = np.tile(varied.observed[np.ix_(rows, columns)], (copies, 1))
+    observed = varied.observed[np.ix_(rows, columns)]
     _, leader, group = np.unique(scaling.groups[columns], return_index=True, return_inverse=True)
     held = observed & (np.random.default_rng(seed).random(observed.shape) < HELD_OUT)[:, leader[group]]
     row, column = (held & (observed & ~held).any(1, keepdims=True)).nonzero()
-    copy, row = np.divmod(row, len(rows))
-    cells = copy * grid.shape[0] + rows[row], np.flatnonzero(grid.varied)[columns[column]]
-    return Holdout.of(grid.rows(np.tile(np.arange(grid.shape[0]), copies)), cells, row)
+    return Holdout.of(grid, (rows[row], np.flatnonzero(grid.varied)[columns[column]]), row)
 
 
 def split_rows(grid: Grid, seed: int) -> tuple[Indices, Indices]:
@@ -60,6 +61,35 @@ def split_rows(grid: Grid, seed: int) -> tuple[Indices, Indices]:
     spare = np.arange(len(order)) >= (1 - SPARE_SHARE) * len(order)
     spare &= ~(observed & (observed.cumsum(0, np.int32) <= LEAST_KEPT)).any(1)
     return order[~spare], order[spare]
+
+
+def hide_like_gaps(grid: Grid, spare: Indices, seed: int) -> Holdout:
+    """Give spare rows the gaps of the grid's rows that are most like them, in several copies.
+
+    So the experts are judged where they will be asked, and with what they will know there. A column that has no gap
+    yet loses cells at random, as the gaps of later rows may fall there.
+    """
+    rng = np.random.default_rng(seed)
+    spare = spare[:SPARE_TRIAL_ROWS]
+    standard = fit_scaling(grid).forward(grid.values).clip(-FAR, FAR)
+    gaps = np.isnan(standard)
+    order = shuffled_rows(standard, seed)
+    count = SPARE_COPIES * len(spare)
+    rows = np.arange(count) % len(spare)
+    hidden = np.zeros((count, grid.shape[1]), bool)
+    if len(models := order[gaps[order].any(1)]):
+        first = len(spare) * bool((gaps.sum(0) < LEAST_GAPS).any())  # one copy is left for the columns without gaps
+        models = np.resize(models, count - first)
+        known, others = np.nan_to_num(standard[models]), np.nan_to_num(standard[spare])
+        # A draw from the spare rows under a Gaussian kernel, on the cells that the model row has.
+        distances = (~gaps[models] @ others.T**2 - 2 * known @ others.T) / (2 * BANDWIDTH**2)
+        distances /= np.sqrt((~gaps[models]).sum(1, keepdims=True))
+        rows[first:] = (rng.gumbel(size=distances.shape) - distances).argmax(1)
+        hidden[first:] = gaps[models]
+    hidden |= (rng.random(hidden.shape) < HELD_OUT) & (gaps.sum(0) < LEAST_GAPS) & ~hidden.any(1, keepdims=True)
+    copies = grid.rows(spare[rows])
+    row, column = (hidden & copies.observed).nonzero()
+    return Holdout.of(copies, (row, column), rows[row])
 
 
 def hide_runs(grid: Grid, columns: Mask, seed: int) -> Holdout:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from ..base import Arrays, Expert, InputError, Run, Solutions, Spec, check_seed, checksum, first_line, isolated, warn
-from ..experts.general.expert import GENERAL
+from ..experts.general.expert import GENERAL, GENERAL_SPECS
 from ..experts.paper.expert import PAPER
 from ..experts.paper.published import holds_published, published_experts
 from ..experts.ratings.expert import RATINGS
@@ -20,7 +20,7 @@ from ..network.config import NetworkConfig
 from ..plugins import Settings
 
 WEIGHTS = Path(__file__).parents[1] / "weights"
-SPECS = GENERAL, RATINGS, SERIES, PAPER
+SPECS = *GENERAL_SPECS, RATINGS, SERIES, PAPER
 PRESETS = {"compact": (GENERAL, RATINGS), "impute": (GENERAL,), "recsys": (RATINGS,)}  # of the shipped weights
 NAMES = (*PRESETS, "draft", "published")
 
@@ -81,10 +81,15 @@ def load_model(model: ModelSpec = "compact") -> Model:
         path /= MODEL
     if not path.exists():
         raise InputError(f"model {str(model)!r} is neither a checkpoint nor one of {', '.join(NAMES)}")
+    spec, expert = _from_checkpoint(path)
+    return Model({spec.name: expert}, as_in_the_paper=spec is PAPER)
+
+
+def _from_checkpoint(path: Path) -> tuple[Spec, Expert]:
     checkpoint = load_checkpoint(path)
     for spec in SPECS:
         if spec.features == checkpoint.features:
-            return Model({spec.name: spec.load(checkpoint.network)}, as_in_the_paper=spec is PAPER)
+            return spec, spec.load(checkpoint.network)
     raise InputError(f"{path} was trained on features {checkpoint.features!r}, which this release does not have")
 
 
@@ -98,7 +103,7 @@ def with_series(model: Model) -> Model:
 
 @cache
 def _shipped(spec: Spec) -> Expert:
-    return spec.load(load_checkpoint(WEIGHTS / f"{spec.name}.safetensors").network)
+    return _from_checkpoint(WEIGHTS / f"{spec.name}.safetensors")[1]
 
 
 def findable(model: Any) -> Any:

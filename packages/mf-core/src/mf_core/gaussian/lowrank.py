@@ -52,15 +52,15 @@ def _initial_scores(known: Tensor, rank: int) -> Tensor:
     return scores / variance.sqrt() * (strengths[:, None, -rank:] / (variance * known.shape[1]))
 
 
-def fit_low_rank(values: Tensor) -> LowRank:
+def fit_low_rank(values: Tensor, sweeps: int = SWEEPS) -> LowRank:
     _, rows, columns = values.shape
     rank = max(1, min(RANK, columns - 1, rows - 1))
-    loadings, noise, leverage = fit_loadings(values, _initial_scores(values.nan_to_num().double(), rank))
+    loadings, noise, leverage = fit_loadings(values, _initial_scores(values.nan_to_num().double(), rank), sweeps)
     covariance = loadings[..., 1:] @ loadings[..., 1:].mT + noise.diag_embed()
     return LowRank(moments_of(covariance, loadings[..., 0]), leverage.float())
 
 
-def fit_loadings(values: Tensor, start: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def fit_loadings(values: Tensor, start: Tensor, sweeps: int = SWEEPS) -> tuple[Tensor, Tensor, Tensor]:
     """Return each column's mean and loadings, its noise, and each cell's leverage, from first scores."""
     observed = (~values.isnan()).double()
     known = values.nan_to_num().double()
@@ -74,7 +74,7 @@ def fit_loadings(values: Tensor, start: Tensor) -> tuple[Tensor, Tensor, Tensor]
     prior_mean = known.new_zeros(batch, 1, rank + 1)
     prior_covariance = (identity / 4).expand(batch, -1, -1)
     precision = known.new_full((batch, columns), 3.0)
-    for sweep in range(SWEEPS):
+    for sweep in range(sweeps):
         prior = torch.linalg.inv(prior_covariance)
         cross = known.mT @ scores
         loadings, loading_covariance = posterior(
@@ -83,7 +83,7 @@ def fit_loadings(values: Tensor, start: Tensor) -> tuple[Tensor, Tensor, Tensor]
         loading_moments = second_moment(loadings, loading_covariance)
         misfit = known.square().sum(1) - 2 * (cross * loadings).sum(-1) + (gram * loading_moments).sum((-1, -2))
         typical = misfit.sum(1, keepdim=True) / count.sum(1, keepdim=True).clamp(min=1) + 1e-4
-        if sweep == SWEEPS - 1:
+        if sweep == sweeps - 1:
             squares = second_moment(scores, torch.zeros(())).flatten(2)
             leverage = observed * precision[:, None] * (squares @ loading_covariance.flatten(2).mT)
         precision = (count + NOISE_PRIOR) / (misfit + NOISE_PRIOR * typical)

@@ -19,7 +19,6 @@ from ..base import Bars, standard_borders, student_logits, true_first
 from .attention import attend, choose_kernel, rotate
 from .config import Execution, NetworkConfig
 
-KEY_ROWS = 95  # context rows that a drafted network attends to, so its cost is linear in rows; more gain nothing
 DECODED_STEP = 64  # cells are decoded in multiples of this
 
 
@@ -227,7 +226,7 @@ class Network(nn.Module):
             return grid[:, top:, border:], []
 
         visible = pad(~cells.values.isnan(), (border, 0, top, 0), value=True)
-        key_rows = top + min(KEY_ROWS, rows if context_rows is None else context_rows)
+        key_rows = top + min(self.config.key_rows, rows if context_rows is None else context_rows)
         along = _Axis(visible.flatten(0, 1), positions(columns) if periods else None)
         down = visible[:, :key_rows].mT.flatten(0, 1)
         kept = []

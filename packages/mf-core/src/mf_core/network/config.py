@@ -27,9 +27,10 @@ class NetworkConfig:
     rotary_base: float = 1e4
     rotary_share: float = 0.5
     norm_epsilon: float = 1e-6
+    key_rows: int = 95  #: context rows that a drafted network attends to, so that its cost is linear in the rows
 
     def __post_init__(self) -> None:
-        for name in ("width", "blocks", "heads", "hidden", "border", "bins"):
+        for name in ("width", "blocks", "heads", "hidden", "border", "bins", "key_rows"):
             if not isinstance(size := getattr(self, name), int) or size < 1:
                 raise InputError(f"a network's {name} must be a positive integer, got {size!r}")
         if self.width % self.heads:
@@ -43,7 +44,8 @@ class NetworkConfig:
     @classmethod
     def compact(cls) -> "NetworkConfig":
         """The general expert that ships with the package."""
-        return cls(width=64, blocks=3, heads=4, hidden=128, border=1, bins=64, features=109, drafts=17, rotary_base=1e2)
+        sizes = {"width": 64, "blocks": 3, "heads": 4, "hidden": 128, "border": 1, "bins": 64}
+        return cls(**sizes, features=132, drafts=17, rotary_base=1e2, key_rows=47)
 
     @property
     def drafted(self) -> bool:

@@ -13,7 +13,7 @@ A far value that repeats is tame if its rows explain it.
 """
 
 from collections import defaultdict
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -169,7 +169,7 @@ class Screen:
 
 
 def _joined(extents: list[Extent]) -> Extent:
-    return Extent(*np.array([astuple(extent) for extent in extents]).T)
+    return Extent(*np.array([[*vars(extent).values()] for extent in extents]).T)
 
 
 def _continues(distinct: Floats, value: float) -> bool:

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, layer_norm, silu
 
-from mf_core.base import Floats, Grid, Solutions, orthogonalised, track
+from mf_core.base import Floats, Grid, Mask, Solutions, orthogonalised, track
 
-from .learner import MOST_LEVELS, Asked, Learner, RowModel, TrainingSet
+from .learner import MOST_COLUMNS, MOST_LEVELS, Asked, Learner, RowModel, TrainingSet
 
 WIDTH, BLOCKS = 128, 2
 # Piecewise linear features: of each column of numbers, between its quantiles, and at most in a row.
@@ -23,6 +23,10 @@ RATE, OUTER_RATE, DECAY = 0.04, 4e-3, 0.05
 
 
 class Autoencoder(Learner):
+    def answers(self, grid: Grid) -> Mask:
+        """Where the trees run, they answer for the numbers, with this network as one of their inputs."""
+        return super().answers(grid) & (grid.indicators.is_label | (grid.shape[1] > MOST_COLUMNS))
+
     def promise(self, grid: Grid) -> float:
         return 0.6
 

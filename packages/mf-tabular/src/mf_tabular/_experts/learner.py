@@ -33,7 +33,8 @@ from mf_core.base import (
 )
 
 LEAST_CELLS = 2400  # observed in a column; the pre-trained model's context holds most of fewer
-MOST_LEVELS = 8  # of a label that trees predict; each level takes trees of its own
+MOST_LEVELS = 8  # of a label that boosting predicts; each level takes trees of its own
+MOST_COLUMNS = 100  # the most that trees take, since their cost grows with the square
 THREADED_ROWS = 100_000  # on fewer, threads spend their time waiting for one another
 FOLDS, FOLD_ROWS = 32, 2048  # columns are left out of the spare rows in this many turns
 LEVELS = expit(np.linspace(-6, 6, 33))  # the levels of the quantiles that describe a column's errors
@@ -164,7 +165,7 @@ class _Calibrated(Fitted):
                 else:
                     terms, errors = self._spread_terms(column, outputs), cells - outputs[:, 0]
                     slopes = _fit_spread(terms, np.abs(errors))
-                    found[column] = np.r_[slopes, _error_quantiles(errors / np.exp(terms @ slopes))]
+                    found[column] = np.r_[slopes, _error_quantiles((errors / np.exp(terms @ slopes))[usual])]
         return [found[column] for column in targets]
 
 
@@ -186,4 +187,8 @@ def _fit_spread(terms: Floats, sizes: Floats) -> Floats:
 
 
 def _error_quantiles(errors: Floats) -> Floats:
-    return np.asarray(np.quantile(np.r_[errors, PRIOR_ERRORS * np.abs(errors).mean()], LEVELS) + 1e-6 * ndtri(LEVELS))
+    """Return the errors' quantiles about their mean, widened so that 90% intervals about zero still cover them."""
+    centred = np.r_[errors - errors.mean(), PRIOR_ERRORS * np.abs(errors).mean()]
+    low, high = np.abs(np.quantile(centred, [0.05, 0.95])) + 1e-9
+    widening = np.quantile(np.maximum(errors / high, -errors / low), 0.9)
+    return np.asarray(np.quantile(centred, LEVELS) * max(1, widening) + 1e-6 * ndtri(LEVELS))

@@ -1,36 +1,45 @@
 """Boosted trees for each column. They read the rest of the row, and correct a draft of the column."""
 
+import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.tree import ExtraTreeClassifier
 
 from mf_core.base import Copula, Floats, Grid, Indices, Mask, chunks, track
 from mf_core.gaussian import Rows, condition, correlate_gaps, fit_gaussian, moments_of
 
 from .autoencoder import Denoiser
-from .learner import MOST_LEVELS, Asked, Learner, RowModel, TrainingSet
+from .forest import Forest
+from .learner import MOST_COLUMNS, MOST_LEVELS, Asked, Learner, RowModel, TrainingSet
 
-MOST_COLUMNS = 100  # the cost grows with their square
 LEAST_GAPS = 0.04  # an input with fewer loses cells in training, or a gap there would be new to the trees
 DRAFT_CELLS = 1 << 17  # the most cells that the Gaussian is fitted on
+MOST_STEPS, SETTLED = 80, 1e-3  # EM stops at a change this small; it is slow where the gaps lie to one side
 PRIOR_ROWS = 10  # a level's effect on the target is shrunk as if by this many rows with none
+TIGHT = 20  # a row whose Gaussian variance is over this many times the median counts for less
 MIX_PRECISION = 100  # the precision of the prior on each draft's weight
 BOOSTING = {"learning_rate": 0.12, "max_iter": 150, "max_features": 0.6, "l2_regularization": 5, "n_iter_no_change": 6}
 LABEL_BOOSTING = {"learning_rate": 0.2, "max_iter": 100, "max_leaf_nodes": 20, "n_iter_no_change": 4}
-PATHS = 1 << 16  # paths of rows through trees that are followed at a time, to bound memory
+
+# A label with many levels gets extra trees, since boosting would grow trees for each level.
+VOTERS, VOTER_ROWS = 48, 16_000  # this many trees are each grown on at most this many rows
+STRAYS = 0.005  # the share of the rows, at each end, that count as a few
+FADE = (
+    0.05  # in standard units: beyond the rows that a column was fitted on, the corrections fade out over this distance
+)
+PRIOR_VOTES = 0.5  # are spread over all the levels
+
+Examples = Callable[[], tuple[Floats, ...]]
 
 
 class Trees(Learner):
     def answers(self, grid: Grid) -> Mask:
-        few_levels = np.ones(grid.shape[1], bool)
-        few_levels[list(grid.labels)] = [len(levels.counts) <= MOST_LEVELS for levels in grid.labels.values()]
-        return super().answers(grid) & few_levels & (grid.shape[1] <= MOST_COLUMNS)
+        return super().answers(grid) & (grid.shape[1] <= MOST_COLUMNS)
 
     def promise(self, grid: Grid) -> float:
         return 0.8
@@ -49,7 +58,14 @@ class _Boosted(RowModel):
         self.denoiser = Denoiser(training)
         self.models = {}
         examples = cache(self._examples)
+        self.voters = {}
+        self.reach = training.solved.recall("reach", partial(self._reach, examples))
         for column in track(training.targets, "columns"):
+            if training.labels.get(column, 0) > MOST_LEVELS:
+                self.voters[column] = Forest(
+                    *training.solved.recall(f"{column} votes", partial(self._vote, column, examples))
+                )
+                continue
             parts = training.solved.recall(str(column), partial(self._grow, column, examples))
             self.models[column] = (
                 parts[: len(self.coded)],
@@ -62,18 +78,29 @@ class _Boosted(RowModel):
         denoised = self.denoiser(rows, asked)
         outputs = {}
         for column, at in asked.items():
+            if column in self.voters:
+                votes = self.voters[column](
+                    np.delete(rows[at], column, 1).astype(np.float32)
+                )  # as scikit-learn reads them
+                levels = self.training.labels[column]
+                counts = np.full((len(at), levels), PRIOR_VOTES / levels)
+                np.add.at(counts, (np.arange(len(at))[:, None], votes.astype(int)), 1)
+                outputs[column] = np.log(counts)
+                continue
             tables, mix, forest = self.models[column]
             drafts = self._drafts(column, tables, rows[at], means[at, column], denoised[column])
             start = np.nan_to_num(drafts) @ mix
             found = forest(self._inputs(column, rows[at], drafts, start, spreads[at, column]))
             if column in self.training.labels:
-                seen = self._seen[column]
+                held = self._seen[column]
                 outputs[column] = np.full((len(at), self.training.labels[column]), -30.0)
-                outputs[column][:, seen] = np.pad(found, ((0, 0), (len(seen) - found.shape[1], 0)))
+                outputs[column][:, held] = np.pad(found, ((0, 0), (len(held) - found.shape[1], 0)))
             else:
-                outputs[column] = np.column_stack(
-                    [start + found[:, 0], denoised[column][:, 1], np.log(spreads[at, column])]
-                )
+                # Beyond the rows that the column was fitted on, only the Gaussian can extrapolate.
+                seen, usual = (means[at, column].clip(*ends[:, column]) for ends in self.reach)
+                lost = 1 - np.exp(-np.abs(usual - seen) / FADE)
+                mean = start + found[:, 0] - lost * (mix[1] * drafts[:, 1] + found[:, 0])
+                outputs[column] = np.column_stack([mean, denoised[column][:, 1], np.log(spreads[at, column])])
         return outputs
 
     def copula(self, negated: Mask) -> Copula:
@@ -121,7 +148,32 @@ class _Boosted(RowModel):
         read = np.where(lost, np.nan, truth)
         return truth, read, *self._gaussian(read)
 
-    def _grow(self, column: int, examples: Callable[[], tuple[Floats, Floats, Floats, Floats]]) -> list[Any]:
+    def _reach(self, examples: Examples) -> list[Floats]:
+        """Return the range of each column's Gaussian means at its observed cells, and that widened to hold its gaps'.
+
+        A few far rows do not widen it: they are more likely errors, which the denoiser withstands, than a trend.
+        """
+        truth, _, means, _ = examples()
+        seen = np.nanquantile(np.where(np.isnan(truth), np.nan, means), [0, 1], axis=0)
+        low, high = np.quantile(means, [STRAYS, 1 - STRAYS], axis=0)
+        return [seen, np.array([np.minimum(seen[0], low), np.maximum(seen[1], high)])]
+
+    def _vote(self, column: int, examples: Examples) -> list[Any]:
+        """Grow the extra trees of a label with many levels."""
+        truth, read, *_ = examples()
+        known = np.flatnonzero(~np.isnan(self.training.rows[:, column]))
+        inputs, rng = np.delete(read, column, 1), np.random.default_rng(self.training.seed)
+        samples = (rng.permutation(known)[:VOTER_ROWS] for _ in range(VOTERS))
+        trees = (
+            ExtraTreeClassifier(max_features=None, min_samples_split=4, random_state=int(rng.integers(2**32))).fit(
+                inputs[rows], truth[rows, column]
+            )
+            for rows in samples
+        )
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # that there are many classes
+            return [*vars(Forest.of_voters(trees)).values()]
+
+    def _grow(self, column: int, examples: Examples) -> list[Any]:
         """Fit one column, and return its table for each coded column, the mix of its drafts, and its forest."""
         training = self.training
         truth, read, means, spreads = examples()
@@ -135,7 +187,14 @@ class _Boosted(RowModel):
         outcomes = (target[train, None] == np.arange(levels)) * 1.0 if levels else (target - mean)[train, None]
         tables = [_level_effects(rows[train, index], training.labels[index], outcomes) for index in self.coded]
         drafts = self._drafts(column, tables, rows, mean, denoised)
-        mix = np.eye(drafts.shape[1])[0] if levels else _fit_mix(np.nan_to_num(drafts[~train]), target[~train])
+        # A row that lacks a close input errs far more than the rest, and would hide what the trees can add to those.
+        variances = spreads[known, column] ** 2
+        weights = np.ones(len(rows)) if levels else (TIGHT * np.median(variances) / variances).clip(max=1)
+        mix = (
+            np.eye(drafts.shape[1])[0]
+            if levels
+            else _fit_mix(np.nan_to_num(drafts[~train]), target[~train], weights[~train])
+        )
         start = np.nan_to_num(drafts) @ mix
         target = target if levels else target - start
         inputs = self._inputs(column, rows, drafts, start, spreads[known, column])
@@ -146,13 +205,17 @@ class _Boosted(RowModel):
             early_stopping=True,
             random_state=training.seed % 2**32,
         )
-        booster.fit(inputs[train], target[train], X_val=inputs[~train], y_val=target[~train])
+        validation = {"X_val": inputs[~train], "y_val": target[~train]}
+        if weights.min() < 1:
+            validation |= {"sample_weight": weights[train], "sample_weight_val": weights[~train]}
+        booster.fit(inputs[train], target[train], **validation)
         return [*tables, mix, *vars(Forest.of(booster)).values()]
 
 
-def _fit_mix(drafts: Floats, target: Floats) -> Floats:
+def _fit_mix(drafts: Floats, target: Floats, weights: Floats) -> Floats:
     """Weigh the drafts by a ridge regression, shrunk toward the mean of the Gaussian and the denoiser."""
     usual = np.r_[1, 0.5, np.zeros(drafts.shape[1] - 2)]
+    drafts, target = drafts * weights[:, None] ** 0.5, target * weights**0.5
     misses = target - drafts @ usual
     noise = np.mean((misses - drafts @ np.linalg.lstsq(drafts, misses)[0]) ** 2)
     ridge = (MIX_PRECISION * noise + 1e-9) * np.eye(len(usual))
@@ -167,7 +230,12 @@ def _fit_moments(rows: Floats) -> torch.Tensor:
     observed = ~np.isnan(rows)
     sample = rows[(observed & (observed.cumsum(0) <= DRAFT_CELLS // (2 * rows.shape[1]))).any(1)]
     sample = sample[: 4 * DRAFT_CELLS // rows.shape[1]]
-    return fit_gaussian(Rows(torch.from_numpy(sample)[None]), moments_of(identity), lambda _: identity, 1.0, 8).moments
+    cells, moments = Rows(torch.from_numpy(sample)[None]), moments_of(identity)
+    for _ in range(MOST_STEPS):
+        moments, before = fit_gaussian(cells, moments, lambda _: identity, 1.0, 1).moments, moments
+        if (moments - before).abs().max() < SETTLED:
+            break
+    return moments
 
 
 def _level_effects(codes: Floats, levels: int, outcomes: Floats) -> Floats:
@@ -179,50 +247,3 @@ def _level_effects(codes: Floats, levels: int, outcomes: Floats) -> Floats:
     effects = sums / (counts + PRIOR_ROWS)
     directions = np.linalg.svd(effects * np.sqrt(counts), full_matrices=False)[2][: 1 + (outcomes.shape[1] > 2)]
     return np.pad(effects @ directions.T, ((0, 1), (0, 0)), constant_values=np.nan)
-
-
-@dataclass(frozen=True)
-class Forest:
-    roots: Indices  # (rounds, outputs)
-    start: Floats  # (outputs,): what the leaves are added to
-    feature: NDArray[np.int16]  # of each node; −1 at a leaf
-    number: Floats  # a leaf's value, or the most that goes left
-    gap_goes_left: Mask
-    children: NDArray[np.int32]  # (nodes, 2)
-
-    @classmethod
-    def of(cls, booster: Any) -> "Forest":
-        """Copy a histogram booster's trees, up to its best round. scikit-learn has no public form of them."""
-        rounds = max(1, booster.validation_score_.argmax()) if len(booster.validation_score_) else booster.n_iter_
-        trees = [tree.nodes for grown in booster._predictors[:rounds] for tree in grown]  # noqa: SLF001
-        sizes = np.array([len(tree) for tree in trees])
-        roots = sizes.cumsum() - sizes
-        nodes = np.concatenate(trees)
-        leaf = nodes["is_leaf"].astype(bool)
-        return cls(
-            roots.reshape(rounds, -1),
-            booster._baseline_prediction.ravel(),  # noqa: SLF001
-            np.where(leaf, -1, nodes["feature_idx"]).astype(np.int16),
-            np.where(leaf, nodes["value"], nodes["num_threshold"]),
-            nodes["missing_go_to_left"].astype(bool),
-            (np.column_stack([nodes["left"], nodes["right"]]) + roots.repeat(sizes)[:, None]).astype(np.int32),
-        )
-
-    def __call__(self, inputs: Floats) -> Floats:
-        """Return the predictions (rows, outputs), before any link function."""
-        step = max(1, PATHS // self.roots.size)
-        sums = [self._leaves(inputs[start : start + step]).sum(1) for start in range(0, len(inputs), step)]
-        return np.asarray(self.start + np.concatenate(sums))
-
-    def _leaves(self, inputs: Floats) -> Floats:
-        cells, children = inputs.ravel(), self.children.ravel()
-        reached = np.tile(self.roots.ravel(), len(inputs))
-        path = np.flatnonzero(self.feature[reached] >= 0)
-        node, row_start = reached[path], path // self.roots.size * inputs.shape[1]
-        while len(path):
-            value = cells[row_start + self.feature[node]]
-            left = (value <= self.number[node]) | (np.isnan(value) & self.gap_goes_left[node])
-            reached[path] = node = children[2 * node + ~left].astype(np.int64)
-            going = np.flatnonzero(self.feature[node] >= 0)
-            path, node, row_start = path[going], node[going], row_start[going]
-        return self.number[reached].reshape(len(inputs), *self.roots.shape)

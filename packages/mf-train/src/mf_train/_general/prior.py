@@ -19,15 +19,19 @@ CELLS = 3000  # in a batch, roughly
 Tables = Callable[[Generator, int, int], tuple[Floats, Indices]]  # values, and their columns' groups
 Masked = Callable[[Generator, int, int], tuple[Floats, Mask]]  # values, and their gaps
 
-# Mechanisms that no method could detect are rarer than in the paper, or they would bias every fill.
+# The share of tables whose gaps arise in each way. Gaps that depend on their own values are a minority, so that
+# the network assumes them only where the observed cells show signs of it.
 _MECHANISMS: dict[missingness.Mechanism, float] = {
-    missingness.mcar: 0.44,
-    missingness.mar: 0.26,
-    missingness.mnar: 0.18,
-    missingness.censoring: 0.01,
+    missingness.mcar: 0.32,
+    missingness.mar: 0.2,
+    missingness.mnar: 0.17,
+    missingness.censoring: 0.06,
+    missingness.centrality: 0.08,
     missingness.two_phase: 0.04,
     missingness.skip_logic: 0.02,
-    missingness.cluster: 0.05,
+    missingness.cluster: 0.04,
+    missingness.blocks: 0.03,
+    missingness.propensity: 0.04,
 }
 
 
@@ -83,13 +87,13 @@ class Family:
 
 
 FAMILIES = {
-    "table": Family(_table, 0.27, (35, 300), (3, 36), 0.2),
+    "table": Family(_table, 0.33, (35, 300), (3, 36), 0.2),
     "long table": Family(_table, 0.06, (300, 1000), (3, 14), 0.1),
     "wide table": Family(_table, 0.015, (40, 200), (36, 80), 0.1),
     "tiny table": Family(_table, 0.03, (4, 35), (1, 14), 0.2),
     "noise": Family(_noise, 0.025, (6, 120), (2, 24), 0.2),
     "matrix": Family(_matrix, 0.025, (12, 120), (5, 50), 0.2),
-    "panel": Family(_panel, 0.23, (10, 70), (8, 60), 0.03),
+    "panel": Family(_panel, 0.17, (10, 70), (8, 60), 0.03),
     "short panel": Family(_panel, 0.02, (5, 300), (4, 10), 0.03),
     "leaderboard": Family(_leaderboard, 0.07, (36, 200), (10, 64), 0.9),
     "tied table": Family(partial(_table, kind=tables.tied_table), 0.06, (35, 600), (3, 30), 0.2),

@@ -1,7 +1,7 @@
 """The recipe of the general expert that ships with mf-core."""
 
 from mf_core import NetworkConfig
-from mf_core.experts.general import VERSION
+from mf_core.experts.general import CURRENT
 
 from .._objective import Objective
 from .._recipe import Prior, Recipe, Schedule
@@ -17,7 +17,7 @@ def compact() -> Recipe:
     return Recipe(
         name="compact",
         network=NetworkConfig.compact(),
-        features=VERSION,
+        features=CURRENT.name,
         prior=lambda rng: prepare(general.draw(rng)),
         validation={name: _family(name) for name in general.FAMILIES},
         steps=10_000,

@@ -75,8 +75,8 @@ def noise(rng: Generator, rows: int, columns: int) -> Floats:
 
 
 def _structure(rng: Generator, rows: int, columns: int) -> Floats:
-    families = [_factors, _graph, _experiment, _sequence, _blocks]
-    family = families[rng.choice(len(families), p=[0.36, 0.3, 0.14, 0.08, 0.12])]
+    families = [_factors, _graph, _vector_graph, _experiment, _sequence, _blocks]
+    family = families[rng.choice(len(families), p=[0.31, 0.23, 0.16, 0.12, 0.07, 0.11])]
     values = family(rng, rows, columns)
     if rng.random() < 0.14:
         values = _replicate(rng, standardise(values))
@@ -139,6 +139,23 @@ def _graph(rng: Generator, rows: int, columns: int) -> Floats:
         parents = rng.choice(node, min(node, log_integer(rng, 1, 4)), replace=False)
         nodes[:, node] = standardise(nodes[:, node] + _response(rng, nodes[:, parents], nonlinear))
     return nodes[:, hidden:]
+
+
+def _vector_graph(rng: Generator, rows: int, columns: int) -> Floats:
+    """A causal graph whose nodes are vectors. The columns are some of their coordinates, measured with noise."""
+    nodes = [population(rng, rows, log_integer(rng, 1, 5))]
+    while sum(node.shape[1] for node in nodes) < 1.5 * columns + 1:
+        parents = rng.choice(len(nodes), min(len(nodes), log_integer(rng, 1, 3)), replace=False)
+        causes, size = np.hstack([nodes[parent] for parent in parents]), log_integer(rng, 1, 6)
+        inner = standardise(causes @ rng.standard_normal((causes.shape[1], log_integer(rng, 2, 16))))
+        if rng.random() < 0.2:  # the nearest of a few prototypes decides the node
+            inner = np.eye(inner.shape[1])[inner.argmax(1)]
+        elif rng.random() < 0.8:
+            inner = _CURVES[rng.integers(len(_CURVES))](inner + 0.5 * rng.standard_normal(inner.shape[1]))
+        signal = standardise(inner @ rng.standard_normal((inner.shape[1], size)))
+        nodes.append(standardise(signal + _noise(rng, rows, size, 0.05, 0.8)))
+    every = np.hstack(nodes)
+    return every[:, rng.permutation(every.shape[1])[:columns]] + _noise(rng, rows, columns, 0.02, 0.4)
 
 
 def _experiment(rng: Generator, rows: int, columns: int) -> Floats:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from mf_core.base import Floats, Mask
 
@@ -64,6 +64,31 @@ def cluster(rng: Generator, values: Floats, rate: float) -> Mask:
     count = int(rng.integers(2, 9))
     site = (standardise(values) @ rng.standard_normal((columns, count))).argmax(1)
     return _logistic(rng, rng.uniform(1, 3) * rng.standard_normal((count, columns))[site], rate)
+
+
+def blocks(rng: Generator, values: Floats, rate: float) -> Mask:
+    """Runs of rows lose runs of columns together, as when batches are measured on different instruments."""
+    down, across = (np.cumsum(rng.random(size) < log_uniform(rng, 0.1, 0.7)) for size in values.shape)
+    return np.asarray((rng.random((down[-1] + 1, across[-1] + 1)) < rate)[down][:, across])
+
+
+def propensity(rng: Generator, values: Floats, rate: float) -> Mask:
+    """Rows and columns have hidden propensities to be missing, which have nothing to do with the values."""
+    rows, columns = values.shape
+    rank = int(rng.integers(1, 5))
+    drive = rng.standard_normal((rows, rank)) @ rng.standard_normal((rank, columns)) * rng.random()
+    drive += rng.uniform(0, 1.5) * rng.standard_normal((rows, 1)) + rng.uniform(0, 1.5) * rng.standard_normal(columns)
+    return np.asarray(rng.random(values.shape) < expit(drive + logit(rate)))
+
+
+def centrality(rng: Generator, values: Floats, rate: float) -> Mask:
+    """Values near the median go unreported, sharply or by degrees; or, less often, those far from it."""
+    if rng.random() < 0.45:
+        low, high = np.quantile(values, [0.5 - rate / 2, 0.5 + rate / 2], axis=0)
+        return np.asarray((low < values) & (values < high))
+    distance = standardise(np.abs(values - np.median(values, 0)))
+    direction = -1 if rng.random() < 0.8 else 1
+    return _logistic(rng, direction * rng.uniform(0.7, 2.5) * distance, min(0.9, rate * rng.uniform(1, 2)))
 
 
 MIXED: dict[Mechanism, float] = {

@@ -1,1 +1,3 @@
-from .features import VERSION as VERSION, Featuriser as Featuriser
+from .expert import GENERAL as GENERAL
+from .features import Featuriser as Featuriser
+from .versions import CURRENT as CURRENT

@@ -14,11 +14,12 @@ from torch import Tensor
 from ...base import Solutions
 from ...gaussian.conditioning import Conditional, Rows, inputs_without, moments_of
 from ...gaussian.fitting import Gaussian, factor_target, fit_gaussian, pairwise_correlation
-from ...gaussian.lowrank import LowRank, fit_low_rank
+from ...gaussian.lowrank import SWEEPS, LowRank, fit_low_rank
 from .density import Density, fit_density
 from .kernel import Points, fit_kernels, normalised
 from .neighbours import Neighbours
 from .temporal import factored_target, stationary_target
+from .versions import CURRENT, Version
 
 LINEAR = 5  # three Gaussians, a fourth on ranks (or on factors over time), and the low-rank draft
 COUNT = LINEAR + 9  # then four kernel drafts, four neighbour drafts and the density draft
@@ -47,7 +48,9 @@ class Drafts:
 class Drafter:
     """Every draft, fitted on a context. `context` holds the drafts of the context's own cells."""
 
-    def __init__(self, values: Tensor, groups: Tensor, periods: bool, solved: Solutions | None = None) -> None:
+    def __init__(
+        self, values: Tensor, groups: Tensor, periods: bool, solved: Solutions | None = None, version: Version = CURRENT
+    ) -> None:
         """Columns with the same entry in `groups` (batch, columns) are left out together."""
         solved = solved or Solutions()
         together = groups[:, :, None] == groups[:, None, :]
@@ -58,19 +61,25 @@ class Drafter:
         fit = partial(_over_time, rows) if periods else partial(_over_columns, rows, ranked)
         parts = solved.tensors("gaussians", lambda: (part for gaussian in fit() for part in vars(gaussian).values()))
         self.gaussians = list(map(Gaussian, parts[::2], parts[1::2]))
-        self.low_rank = LowRank(*solved.tensors("low rank", lambda: vars(fit_low_rank(values)).values()))
+        sweeps = SWEEPS // (1 + (values.shape[1] > version.low_rank_rows))
+        self.low_rank = LowRank(*solved.tensors("low rank", lambda: vars(fit_low_rank(values, sweeps)).values()))
 
         linear = self._linear(rows, ranked, own=True)
         filled = torch.where(linear.inputs.isnan(), linear.on_inputs.mean, linear.inputs)
         relevance = normalised((_squared_correlation(filled) + 0.08) * ~together)
         outputs = torch.stack([values, values - linear.mean], -1)
         self.kernels = fit_kernels(
-            linear.points, _by_column(outputs), _by_column(linear.spread**2), relevance.flatten(0, 1), solved
+            linear.points,
+            _by_column(outputs),
+            _by_column(linear.spread**2),
+            relevance.flatten(0, 1),
+            solved,
+            version.kernel_keys,
         )
         relevance = (relevance + self.kernels.relevance.view_as(relevance)) / 2
         self.neighbours = Neighbours(filled, linear.fill_variance, outputs, relevance)
         kernel = linear.restore_by_column(self.kernels.context)
-        bumps = partial(fit_density, values, kernel.mean(-1), self.gaussians[1])
+        bumps = partial(fit_density, values[:, : version.density_rows], kernel.mean(-1), self.gaussians[1])
         self.density = Density(*solved.tensors("density", lambda: vars(bumps()).values()))
         self.context = self._finish(
             linear, kernel, *solved.tensors("local", lambda: self._local(values, linear, own=True))

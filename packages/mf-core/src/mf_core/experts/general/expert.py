@@ -27,7 +27,7 @@ from ...base import (
 from ...gaussian.conditioning import correlate_gaps
 from ...network.axial import Network, placed
 from .cutting import CONTEXT_ROWS, Bridge, bridged, choose_context, column_windows
-from .features import VERSION
+from .versions import CURRENT, VERSIONS, Version
 from .window import Window
 
 KEPT_WINDOWS = 4  # a grid with more rebuilds each window as it is needed, to bound memory
@@ -37,6 +37,7 @@ BLEND_CELLS, BLEND_FILL = 1 << 16, 0.25  # it helps on a sparse grid only if tha
 @dataclass(frozen=True)
 class GeneralExpert(Expert):
     network: Network | None  # None leaves the drafts alone
+    version: Version = CURRENT
 
     def parameters(self) -> Mapping[str, Tensor]:
         return self.network.state_dict() if self.network else {}
@@ -51,11 +52,12 @@ class GeneralExpert(Expert):
         return 0.5 * (grid.shape[0] * grid.shape[1] <= BLEND_CELLS and grid.fill >= BLEND_FILL)
 
     def fit(self, grid: Grid, run: Run) -> "FittedGeneral":
-        return FittedGeneral(grid, self.network and placed(self.network, run.device), run)
+        return FittedGeneral(grid, self.network and placed(self.network, run.device), run, self.version)
 
 
 class FittedGeneral(Fitted):
-    def __init__(self, grid: Grid, network: Network | None, run: Run) -> None:
+    def __init__(self, grid: Grid, network: Network | None, run: Run, version: Version) -> None:
+        self.version = version
         self.grid = grid
         self.network = network
         self.run = run
@@ -118,10 +120,11 @@ class FittedGeneral(Fitted):
         columns = self.columns[number]
         context = self.scaling.forward(self.grid.values[self.contexts[number]])[None][..., columns]
         groups = self.scaling.groups[columns][None]
-        solved = self.run.solved.within(VERSION, context, groups, np.array(self.grid.periods))
-        window = Window(context, groups, self.grid.periods, self.network, solved)
+        solved = self.run.solved.within(self.version.name, context, groups, np.array(self.grid.periods))
+        window = Window(context, groups, self.grid.periods, self.network, solved, self.version)
         self._moments[number] = window.drafter.moments
         return window
 
 
-GENERAL = Spec("impute", VERSION, GeneralExpert)
+GENERAL_SPECS = [Spec("impute", version.name, partial(GeneralExpert, version=version)) for version in VERSIONS]
+GENERAL = GENERAL_SPECS[0]

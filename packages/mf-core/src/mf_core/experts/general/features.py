@@ -1,7 +1,4 @@
-"""What the general expert's network sees of each cell, besides its value.
-
-Weights are tied to these features and to the drafts beneath them: any change needs a new `VERSION`.
-"""
+"""What the general expert's network sees of each cell, besides its value."""
 
 from dataclasses import dataclass
 
@@ -12,8 +9,9 @@ from torch.nn.functional import pad
 from ...base import Solutions
 from ...network.axial import Cells
 from .drafts import WEAK, Drafter, Drafts
+from .shapes import Shapes
+from .versions import CURRENT, Version
 
-VERSION = "dense-2"
 STACK_PRIOR = 40.0  # the precision of a stacking weight around its prior
 FULL_CONTEXT = 600  # rows; counts are capped here, where training ends
 EARLY_FOCUS = 0.05  # a panel's gaps are forecasts, so its early periods say little of which draft to trust
@@ -22,8 +20,11 @@ EARLY_FOCUS = 0.05  # a panel's gaps are forecasts, so its early periods say lit
 class Featuriser:
     """Turns standardised rows into network inputs. `context` holds those of the context itself."""
 
-    def __init__(self, values: Tensor, groups: Tensor, periods: bool, solved: Solutions | None = None) -> None:
-        self.drafter = Drafter(values, groups, periods, solved)
+    def __init__(
+        self, values: Tensor, groups: Tensor, periods: bool, solved: Solutions | None = None, version: Version = CURRENT
+    ) -> None:
+        self.drafter = Drafter(values, groups, periods, solved, version)
+        self.shapes = Shapes(values, self.drafter.context.mean) if version.shapes else None
         self.together = (groups[:, :, None] == groups[:, None, :]).float()
         focus = torch.where(self.together[:, -1:].bool() | (not periods), 1.0, EARLY_FOCUS)
         self.columns = _describe_columns(values, self.drafter.context, focus)
@@ -74,6 +75,8 @@ class Featuriser:
             "column": self.columns.features,
             "time": _time_features(values, mean, spread) if self.drafter.periods else torch.zeros(6),
         }
+        if self.shapes:
+            features |= self.shapes.features(mean, spread)
         joined = torch.cat([part.expand(*values.shape, -1) for part in features.values()], -1)
         return Cells((values / 2).asinh() * 2, joined.clamp(-8, 8), candidates, spread)
 

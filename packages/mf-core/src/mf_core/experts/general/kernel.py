@@ -5,6 +5,7 @@ Tensors here are laid out by target column: (batch × columns, rows, …).
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -26,6 +27,9 @@ class Points:
 
     def take(self, rows: Tensor) -> "Points":
         return Points(take_rows(self.inputs, rows), take_rows(self.fill_variance, rows))
+
+    def at(self, index: tuple[slice, slice]) -> "Points":
+        return Points(self.inputs[index], self.fill_variance[index])
 
     def embedded(self, relevance: Tensor) -> Tensor:
         """Coordinates, a squared norm that includes the fills' variance, and a 1."""
@@ -84,6 +88,28 @@ def fit_ridge(points: Points, outputs: Tensor, noise: Tensor, relevance: Tensor)
     return Ridge(relevance, embedded, counts, coefficients), outputs - coefficients / diagonal[..., None]
 
 
+def fit_in_parts(points: Points, outputs: Tensor, noise: Tensor, relevance: Tensor, most: int) -> tuple[Ridge, Tensor]:
+    """As `fit_ridge`, but a target with over `most` keys gets the mean of ridges on disjoint parts of them.
+
+    That is divide-and-conquer kernel regression. Each part is penalised as lightly as the whole would be.
+    """
+    counts = noise.isfinite().sum(1).tolist()
+    if max(counts) <= most:
+        return fit_ridge(points, outputs, noise, relevance)
+    coefficients, left_out = torch.zeros_like(outputs), torch.zeros_like(outputs)
+    for target, count in enumerate(counts):
+        parts = -(-count // most)
+        every = np.s_[target : target + 1, :count]
+        for part in range(parts):
+            own = np.s_[target : target + 1, part:count:parts]
+            ridge, exact = fit_ridge(points.at(own), outputs[own], noise[own] / parts, relevance[own[0]])
+            predicted = ridge.predict(points.at(every))
+            predicted[:, part::parts] = exact
+            coefficients[own] = ridge.coefficients / parts
+            left_out[every] += predicted / parts
+    return Ridge(relevance, points.embedded(relevance), counts, coefficients), left_out
+
+
 def _key_blocks(counts: list[int], queries: int) -> list[tuple[slice, slice]]:
     """Blocks of targets, each with as many keys as it needs."""
     return [(targets, slice(max(1, *counts[targets]))) for targets in blocks(len(counts), queries * max(counts))]
@@ -119,7 +145,9 @@ def normalised(relevance: Tensor) -> Tensor:
     return relevance / (relevance.sum(-1, keepdim=True) + 1e-8)
 
 
-def fit_kernels(points: Points, outputs: Tensor, variance: Tensor, relevance: Tensor, solved: Solutions) -> Kernels:
+def fit_kernels(
+    points: Points, outputs: Tensor, variance: Tensor, relevance: Tensor, solved: Solutions, most: int
+) -> Kernels:
     """`outputs` (targets, rows, outputs) is NaN where the target is missing; `variance` is the linear draft's."""
     observed = ~outputs[..., 0].isnan()
     known = outputs.nan_to_num()
@@ -127,15 +155,15 @@ def fit_kernels(points: Points, outputs: Tensor, variance: Tensor, relevance: Te
     noise = ((1 + variance / typical.clamp(min=1e-6)) / 2).masked_fill(~observed, torch.inf)
     keys = true_first(observed)
     pilot = keys[:, : max(PILOT_KEYS, PILOT_KEYS_A_COLUMN * relevance.shape[-1])]
-    first, first_drafts = _fit_pass(points, pilot, known, NOISE[0] * noise, relevance, solved.within("pilot"))
+    first, first_drafts = _fit_pass(points, pilot, known, NOISE[0] * noise, relevance, solved.within("pilot"), most)
     (slopes,) = solved.tensors("slopes", lambda: [first.slopes(take_rows(points.inputs, pilot))])
     learned = normalised(normalised(slopes**0.75) + 0.1 * relevance)
-    second, second_drafts = _fit_pass(points, keys, known, NOISE[1] * noise, learned, solved)
+    second, second_drafts = _fit_pass(points, keys, known, NOISE[1] * noise, learned, solved, most)
     return Kernels((first, second), torch.cat([first_drafts, second_drafts], -1))
 
 
 def _fit_pass(
-    rows: Points, keys: Tensor, outputs: Tensor, noise: Tensor, relevance: Tensor, solved: Solutions
+    rows: Points, keys: Tensor, outputs: Tensor, noise: Tensor, relevance: Tensor, solved: Solutions, most: int
 ) -> tuple[Ridge, Tensor]:
     """A ridge on the rows at `keys`, and its draft of every row: a key is left out, and the rest are queries."""
     noise = take_rows(noise, keys)
@@ -143,7 +171,7 @@ def _fit_pass(
     real = noise.isfinite()
 
     def solve() -> tuple[Tensor, Tensor]:
-        ridge, left_out = fit_ridge(points, take_rows(outputs, keys), noise, relevance)
+        ridge, left_out = fit_in_parts(points, take_rows(outputs, keys), noise, relevance, most)
         targets = torch.arange(len(keys))[:, None]
         is_key = torch.zeros(outputs.shape[:2], dtype=torch.bool)
         is_key[targets, keys] = real

@@ -5,9 +5,10 @@ import torch
 from torch import Tensor
 
 from ...base import Bars, Floats, Indices, Mask, Solutions, chunks, student_bars, track
-from ...network.axial import KEY_ROWS, Cells, Network
+from ...network.axial import Cells, Network
 from .drafts import Drafter, Drafts
 from .features import Featuriser
+from .versions import Version
 
 DRAFT_SCALE = 0.92  # of the drafts' spread; gives 90% coverage on hidden synthetic cells
 
@@ -15,12 +16,19 @@ DRAFT_SCALE = 0.92  # of the drafts' spread; gives 90% coverage on hidden synthe
 class Window:
     @torch.inference_mode()
     def __init__(
-        self, context: Floats, groups: Indices, periods: bool, network: Network | None, solved: Solutions
+        self,
+        context: Floats,
+        groups: Indices,
+        periods: bool,
+        network: Network | None,
+        solved: Solutions,
+        version: Version,
     ) -> None:
         self.network = network
         self.periods = periods
+        self.key_rows = network.config.key_rows if network else 0
         self.context = context
-        arguments = torch.from_numpy(context).float(), torch.from_numpy(groups), periods, solved
+        arguments = torch.from_numpy(context).float(), torch.from_numpy(groups), periods, solved, version
         if network is None:
             self.drafter = Drafter(*arguments)
             self.cells = _draft_cells(self.drafter.context)
@@ -28,7 +36,7 @@ class Window:
             self.featuriser = Featuriser(*arguments)
             self.drafter = self.featuriser.drafter
             self.cells = self.featuriser.context
-            keys = self.cells.select(np.s_[:, :KEY_ROWS]).to(network.borders.device)
+            keys = self.cells.select(np.s_[:, : self.key_rows]).to(network.borders.device)
             self.hidden, self.memory = network.encode(keys, periods)
 
     @torch.inference_mode()
@@ -46,7 +54,7 @@ class Window:
             (rows, self._bars(self._inputs(torch.from_numpy(standard[:, rows]).float()), wanted[:, rows]))
             for rows in track(chunks(new, columns), "chunks of rows")
         ]
-        for encoded, members in ((True, (places >= 0) & (places < KEY_ROWS)), (False, places >= KEY_ROWS)):
+        for encoded, members in ((True, (places >= 0) & (places < self.key_rows)), (False, places >= self.key_rows)):
             for rows in chunks(np.flatnonzero(asked & members), columns):
                 index = slice(None), torch.from_numpy(places[rows])
                 hidden = self.hidden[index] if encoded and self.network is not None else None
