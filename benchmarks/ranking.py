@@ -1,8 +1,9 @@
 """Top-ten lists. docs/data.md says what DATA holds.
 
 python benchmarks/ranking.py accuracy DATA   # beside popularity, and EASE and iALS, both tuned
+python benchmarks/ranking.py shop LOG        # by the calendar, on a file of user, item and time
 python benchmarks/ranking.py speed DATA      # against the `implicit` package; run it on an idle machine
-python benchmarks/ranking.py scale           # half a million and five million synthetic events
+python benchmarks/ranking.py scale           # half a million and five million synthetic events, with times
 """
 
 import argparse
@@ -17,11 +18,10 @@ from measuring import timed, with_peak_memory
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
-from mf_core.engine.evaluation import Suite, evaluate
-from mf_core.plugins import Settings
-from mf_recsys import MatrixFormerRecommender, _plugin
-from mf_recsys._cli import adapter
-from mf_recsys._evaluation.baselines import RANKERS
+from mf_recsys import MatrixFormerRecommender, evaluate
+
+PEERS = ["popularity", "ease", "ials"]
+SHOP_PEERS = ["recent", "own-counts", "ease-trend"]
 
 
 def read(data: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -30,10 +30,7 @@ def read(data: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def _ndcg(frame: pd.DataFrame, implicit: bool, design: str) -> pd.Series:
-    metrics = [metric for metric in _plugin.mf_metrics() if metric.name.startswith("ndcg")]
-    suite = Suite(_plugin.mf_designs(), [peer for peer in _plugin.mf_baselines() if peer.name in RANKERS], metrics)
-    scores = evaluate(adapter.predict, suite, adapter.load(frame, {"implicit": str(implicit)}), Settings(), [design])
-    return scores.set_index("method")["value"]
+    return evaluate(frame, implicit=implicit, designs=[design], baselines=PEERS)["ndcg@10"][design]
 
 
 def accuracy(data: Path) -> None:
@@ -45,7 +42,13 @@ def accuracy(data: Path) -> None:
         "MovieLens, each user's last ratings": (movielens, False, "latest"),
     }
     table = pd.DataFrame({name: _ndcg(*case) for name, case in cases.items()}).T
-    show(table.assign(**{"over the best peer": table["matrixformer"] / table[list(RANKERS)].max(axis=1)}))
+    show(table.assign(**{"over the best peer": table["matrixformer"] / table[PEERS].max(axis=1)}))
+
+
+def shop(log: Path) -> None:
+    frame = pd.read_parquet(log) if log.suffix == ".parquet" else pd.read_csv(log, dtype={"item": str})
+    table = evaluate(frame, designs=["future", "future+repeats"], baselines=SHOP_PEERS)["ndcg@10"].unstack()
+    show(table.assign(**{"over the best peer": table["matrixformer"] / table[SHOP_PEERS].max(axis=1)}))
 
 
 def speed(data: Path) -> None:
@@ -77,7 +80,7 @@ def synthetic(count: int) -> pd.DataFrame:
     user = rng.choice(users, count, p=(weights := rng.lognormal(0, 1, users)) / weights.sum())
     kind = np.where(rng.random(count) < 0.7, user % 50, rng.integers(50, size=count))
     place = rng.choice(kind_size, count, p=(weights := rng.lognormal(0, 1, kind_size)) / weights.sum())
-    return pd.DataFrame({"user": user, "item": 50 * place + kind})
+    return pd.DataFrame({"user": user, "item": 50 * place + kind, "time": rng.permutation(count)})
 
 
 def one_size(count: int) -> dict[str, float]:
@@ -86,18 +89,18 @@ def one_size(count: int) -> dict[str, float]:
     return {
         "items": model.num_items,
         "fit": fit,
-        "1,000 lists": timed(partial(model.recommend_all, users=model.user_ids[:1000]))[0],
+        "1,000 lists": timed(partial(model.recommend_all, remove_seen=True, users=model.user_ids[:1000]))[0],
     }
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("benchmark", choices=["accuracy", "speed", "scale"])
+    parser.add_argument("benchmark", choices=["accuracy", "shop", "speed", "scale"])
     parser.add_argument("data", nargs="?", type=Path)
     arguments = parser.parse_args()
     if arguments.benchmark == "scale":
         print(with_peak_memory(one_size, {count: (count,) for count in (500_000, 5_000_000)}).round(2))
     elif arguments.data is None:
-        parser.error("name the data folder")
+        parser.error("name the data folder or the log")
     else:
-        {"accuracy": accuracy, "speed": speed}[arguments.benchmark](arguments.data)
+        {"accuracy": accuracy, "shop": shop, "speed": speed}[arguments.benchmark](arguments.data)

@@ -27,7 +27,7 @@ def test_units_lost_to_a_covariate_are_counted_and_named(data):
 @pytest.mark.parametrize(
     ("names", "message"),
     [
-        ({"order_id": "serial", "customer_id": "user", "product_id": "item", "quantity": "rating"}, "the ratings"),
+        ({"order_id": "serial", "customer_id": "user", "product_id": "item", "grade": "rating"}, "the ratings"),
         ({"user": "user", "item": "item", "order": "serial"}, "'order' looks like ids or times"),
         ({"user": "user", "item": "item", "when": "stamp", "time": "stamp"}, "'when' looks like ids or times"),
         ({"user": "user", "item": "item", "stars": "rating", "score": "serial"}, "could be 'stars', 'score'"),
@@ -42,9 +42,9 @@ def test_a_role_that_names_do_not_settle_is_refused(data, names, message):
 
 def test_a_role_taken_by_position_is_said(data):
     ratings = data.ratings()
-    given = ratings.set_axis(["visitorid", "itemid", "clicks"], axis=1)
+    given = ratings.set_axis(["visitorid", "itemid", "grade"], axis=1)
     given.insert(0, "ts", 1_700_000_000 + given.index)
-    with pytest.warns(InputWarning, match="took ratings in column 'clicks'"):
+    with pytest.warns(InputWarning, match="took ratings in column 'grade'"):
         model = fit(given)
     assert (model.num_users, model.max_rating) == (ratings.user.nunique(), 5)
 

@@ -49,3 +49,14 @@ def walks():
     items = (rng.integers(200, size=(150, 1)) + rng.integers(1, 4, (150, 25)).cumsum(1)) % 200
     users, steps = np.indices(items.shape)
     return pd.DataFrame({"user": users.ravel(), "item": items.ravel(), "time": steps.ravel()})
+
+
+@pytest.fixture(scope="session")
+def shop():
+    """A year of orders. Each holds the customer's own staple, and two of 100 goods that each sell for 70 days."""
+    rng = np.random.default_rng(0)
+    customers, days = rng.integers(150, size=1500), rng.integers(365, size=1500)
+    goods = (days[:, None] + rng.integers(70, size=(1500, 2))) * 100 // 435
+    items = np.column_stack([200 + customers % 50, goods]).ravel()
+    dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(days.repeat(3), "D")
+    return pd.DataFrame({"user": customers.repeat(3), "item": items, "time": dates})

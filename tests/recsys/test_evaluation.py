@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from mf_core.plugins import Case, Estimate
-from mf_recsys import _plugin
+from mf_recsys import _plugin, evaluate
 from mf_recsys._evaluation.baselines import _climb
-from mf_recsys._evaluation.protocol import Listed, Task, at_random, latest
+from mf_recsys._evaluation.protocol import Listed, Task, at_random, future, future_with_repeats, latest
 from mf_recsys._feedback.feedback import Feedback
 
 
@@ -24,13 +24,13 @@ def evaluated(mf, frame, folder, *flags):
     header, _, *lines = result.stdout.splitlines()
     width, table, design = 3 + 5 * ("rmse" in header), {}, None
     for words in map(str.split, lines):
-        design = words[0] if words[0] in ("entries", "latest") else design
+        design = words[0] if words[0] in ("future", "entries", "latest") else design
         table[design, words[-width - 1]] = [np.nan if word == "-" else float(word) for word in words[-width:]]
     return table, result.stderr
 
 
 def test_the_errors_match_a_worked_example():
-    case = Case(Task(None, pd.DataFrame({"user": ["a", "a", "b"]}), None, False), np.array([1.0, 1, 1]))
+    case = Case(Task(None, pd.DataFrame({"user": ["a", "a", "b"]}), None), np.array([1.0, 1, 1]))
     estimate = Estimate(np.array([2.0, 8, 3]), np.array([0, 1, 2]), np.full(3, 9))
     expected = {"rmse per user": 3.5, "mae per user": 3, "rmse pooled": 18**0.5, "mae pooled": 10 / 3}
     assert scores(case, estimate) == pytest.approx(expected | {"90% coverage": 2 / 3})
@@ -41,7 +41,7 @@ def test_the_measures_of_lists_match_a_worked_example():
     train = Feedback(pd.DataFrame({"item": range(8), "rating": 3.0}), implicit=False)
     hidden = pd.DataFrame({"user": ["ann", "ann", "ann", "bo", "cy"], "item": [0, 2, 5, 1, 1]})
     lists = pd.DataFrame({"user": ["ann", "ann", "ann", "bo"], "rank": [1, 2, 3, 1], "item": [0, 1, 2, 1]})
-    case = Case(Task(train, hidden, hidden.user.drop_duplicates(), False), np.array([1.0, 4, 5, 2, 5]))
+    case = Case(Task(train, hidden, hidden.user.drop_duplicates()), np.array([1.0, 4, 5, 2, 5]))
     expected = {"ndcg@10": 0.5 / (1 + 1 / np.log2(3)) / 2, "recall@10": 1 / 4, "catalogue@10": 3 / 8}
     assert scores(case, Listed(None, lists=lists)) == pytest.approx(expected)
 
@@ -51,6 +51,34 @@ def test_no_pair_is_on_both_sides_of_a_split(walks, design):
     (case,) = design(Feedback(pd.concat([walks, walks]).assign(rating=1.0), True), np.random.default_rng(0))
     assert (len(case.given.pairs), case.given.pairs.merge(case.given.train.rows).empty) == (750, True)
     assert (case.given.pairs.merge(walks).time.min() == 20) == (design is latest)
+
+
+@pytest.mark.parametrize(
+    ("days", "kind", "hidden"), [(200, "dates", 14), (50, "dates", 10), (1000, "dates", 20), (200, "numbers", 20)]
+)
+def test_the_calendar_is_cut_two_weeks_from_its_end_within_bounds(days, kind, hidden):
+    """Each day Ann buys bread, and an item that is new to the shop."""
+    day = np.arange(days).repeat(2)
+    rows = pd.DataFrame(
+        {"user": "ann", "item": np.where(np.arange(2 * days) % 2, day, -1), "rating": 1.0, "time": 86_400.0 * day}
+    )
+    (new,), (every,) = (
+        design(Feedback(rows, True, kind), np.random.default_rng(0)) for design in (future, future_with_repeats)
+    )
+    assert new.given.pairs.item.tolist() == list(range(days - hidden, days))
+    assert sorted(every.given.pairs.item) == [-1, *range(days - hidden, days)]
+    assert len(new.given.train.rows) == len(every.given.train.rows) == 2 * (days - hidden)
+
+
+def test_a_shop_is_judged_by_the_calendar_first_and_alike_from_python(mf, shop, tmp_path):
+    peers = ["popularity", "recent", "own-counts", "ease-trend"]
+    table = evaluate(shop, baselines=peers)
+    assert table.index.unique("design").tolist() == ["future", "future+repeats", "entries", "latest"]
+    new, every = (table["ndcg@10"][design] for design in ("future", "future+repeats"))
+    assert min(new["matrixformer"], new["recent"], new["ease-trend"]) > 1.5 * new["popularity"]
+    assert every["matrixformer"] > every["own-counts"] > 1.5 * every["recent"]
+    printed, _ = evaluated(mf, shop, tmp_path, "--design", "future", "--baseline", "recent")
+    assert printed["future", "matrixformer"] == pytest.approx(table.loc["future", "matrixformer"].tolist(), abs=1e-3)
 
 
 def test_tuning_climbs_to_the_best_settings():

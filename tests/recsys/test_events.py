@@ -129,14 +129,13 @@ def test_what_is_not_read_is_said(walks):
         fit(walks.assign(time=np.where(walks.time < 9, "spring", "autumn")))
     with pytest.warns(InputWarning, match="each row is one event, and 'kind', 'order_id' is not read"):
         fit(walks[:50].assign(kind="view", order_id=range(50)), implicit=True)
-    with pytest.warns(InputWarning, match="took ratings in column 'plays'.*implicit=True"):
-        fit(walks[:50].assign(plays=walks.time[:50] % 3))
+    with pytest.warns(InputWarning, match="took ratings in column 'x', by position"):
+        fit(walks[:50].assign(x=walks.time[:50] % 3))
 
 
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (pd.DataFrame({"user": [1], "item": ["x"], "count": [-2]}), "negative, as is -2 from user 1 for item 'x'"),
         (pd.DataFrame({"user": [1], "item": ["x"], "count": [0]}), "no events"),
         (pd.DataFrame({"user": [1], "item": ["x"], "plays": [1], "views": [2]}), "could be 'plays', 'views'"),
         (np.array([[3, 17], [4, 12]]), "grid of 0 and 1"),
@@ -161,7 +160,7 @@ def test_events_have_no_intervals_and_no_ratings_to_rank_by(clicked, pairs):
 @given(st.lists(st.tuples(*[st.integers(0, 3)] * 3), min_size=1, max_size=12))
 def test_any_few_events_give_every_user_every_unseen_item(events):
     frame = pd.DataFrame(events, columns=["user", "item", "time"])
-    lists, seen = fit(frame).recommend_all(-1), frame.drop_duplicates(["user", "item"])
+    lists, seen = fit(frame).recommend_all(-1, True), frame.drop_duplicates(["user", "item"])
     assert len(lists) == frame.user.nunique() * frame.item.nunique() - len(seen)
 
 

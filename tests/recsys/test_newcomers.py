@@ -1,6 +1,8 @@
 """Users and items that came after the fit, with and without `partial_fit`."""
 
 import copy
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -81,11 +83,51 @@ def test_new_events_reach_the_lists_without_solving(clicked, monkeypatch):
     assert (model.user_ids[:-1], model.item_ids[-1]) == (clicked.user_ids, "opera")
 
 
-def test_added_events_are_the_latest(walks):
-    model = MatrixFormerRecommender().fit(walks)
+@pytest.mark.parametrize(("first", "follows"), [(25, True), (None, True), (-20, False)])
+def test_added_events_count_from_their_times_or_else_as_the_newest(walks, first, follows):
     start = (walks.item[24] + 60) % 200
-    model.partial_fit(pd.DataFrame({"user": 0, "item": (start + np.arange(0, 12, 2)) % 200, "time": range(6)}))
-    assert (model.recommend(0, 1)[0] - start) % 200 < 20
+    later = pd.DataFrame({"user": 0, "item": (start + np.arange(0, 12, 2)) % 200})
+    model = MatrixFormerRecommender().fit(walks)
+    model.partial_fit(later if first is None else later.assign(time=first + np.arange(6)))
+    assert (model.recommend(0, 1, True)[0] - (start if follows else walks.item[24])) % 200 < 20
+
+
+def test_an_older_rating_does_not_replace_a_newer_one(train):
+    model, own = MatrixFormerRecommender("draft").fit(train.assign(time=9)), train[train.user == 7]
+    before = model.predict(7, own.item)
+    np.testing.assert_allclose(model.partial_fit(own.assign(rating=1, time=5)).predict(7, own.item), before)
+    assert model.partial_fit(own.assign(rating=1, time=9)).predict(7, own.item).mean() < before.mean() - 1
+
+
+@pytest.mark.parametrize("columns", [["user", "item"], ["user", "item", "rating"]], ids=["events", "ratings"])
+def test_enough_new_rows_bring_a_new_fit(train, columns, tmp_path):
+    rows, model = train[columns], MatrixFormerRecommender("draft")
+    model.partial_fit(rows[:1000]).partial_fit(rows[1000:1150])
+    users, whole = model.user_ids, MatrixFormerRecommender("draft").fit(rows[:1151]).recommend_all(3)
+    assert not model.recommend_all(3).item.equals(
+        MatrixFormerRecommender("draft").fit(rows[:1150]).recommend_all(3).item
+    )
+    model = MatrixFormerRecommender.load(model.save(tmp_path))
+    with pytest.raises(InputError, match="convert the ids"):
+        model.partial_fit(rows[1150:1151].astype({"user": str}))
+    pd.testing.assert_frame_equal(model.partial_fit(rows[1150:1151]).recommend_all(3), whole)
+    assert model.user_ids[: len(users)] == users
+
+
+def test_threads_can_list_and_update_at_once(pairs):
+    model = MatrixFormerRecommender().fit(pairs[:100])
+    batches = [pd.DataFrame({"user": [new], "item": [f"new {new}"]}) for new in range(1000, 1024)]
+    user, usual = model.user_ids[0], sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(2) as pool:
+            updates = [pool.submit(model.partial_fit, batch) for batch in batches]
+            while not all(update.done() for update in updates):
+                assert (len(model.recommend(user, 5)), len(model.rank(0)[0]) > 5) == (5, True)
+    finally:
+        sys.setswitchinterval(usual)
+    assert [update.exception() for update in updates] == [None] * 24
+    assert set(range(1000, 1024)) < set(model.user_ids)
 
 
 @pytest.mark.parametrize("columns", [["user", "item"], ["user", "item", "rating"]], ids=["events", "ratings"])

@@ -6,21 +6,23 @@ import pytest
 from mf_recsys._clicks import products, signals as links
 from mf_recsys._clicks.factors import Alternation
 from mf_recsys._clicks.signals import fit_ease
-from mf_recsys._feedback.histories import Histories
+from mf_recsys._feedback.log import PERIOD_SHARE, Log
 
 
 @pytest.fixture
 def histories():
     rng = np.random.default_rng(0)
     rows, columns = np.nonzero(rng.random((40, 30)) < 0.4)
-    return Histories.of(rows, columns, rng.uniform(0.5, 2, len(rows)), rng.permutation(len(rows)), (41, 31), True)
+    return Log.of(rows, columns, rng.uniform(0.5, 2, len(rows)), rng.permutation(len(rows)), (41, 31), True).histories
 
 
 def test_repeats_are_merged_and_ties_in_time_count_half():
     arrays = [1, 0, 0, 0, 0], [0, 2, 1, 0, 2], [1.0, 2, 3, 4, 5], [9, 7, 3, 3, 1]
-    events, ratings = (Histories.of(*map(np.array, arrays), (2, 3), counts) for counts in (True, False))
-    assert (events.values.tolist(), ratings.values.tolist()) == ([4, 3, 7, 1], [4, 3, 5, 1])
+    events, ratings = (Log.of(*map(np.array, arrays), (2, 3), counts).histories for counts in (True, False))
+    assert (events.values.tolist(), ratings.values.tolist()) == ([4, 3, 7, 1], [4, 3, 2, 1])
     assert events.ages.tolist() == [1.5, 1.5, 0, 0]
+    assert (events.earlier.tolist(), events.occasions[:, -1].tolist()) == ([0, 0, 2, 0], [1, 1, 2, 1])
+    np.testing.assert_allclose(events.elapsed * PERIOD_SHARE, [2 / 5, 2 / 5, 1 / 5, 0])  # the share that came later
 
 
 def test_ease_regresses_each_item_on_the_others(histories):

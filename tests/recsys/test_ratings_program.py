@@ -33,12 +33,19 @@ def wide(ratings):
     return ratings.pivot(index="user", columns="item", values="rating").rename_axis(columns=None).reset_index()
 
 
+def with_designs(*names):
+    """The plugin with only these designs. Ratings have no repeats, and events have no gaps for the check to fill."""
+    hooks = {name: getattr(_plugin, name) for name in ("mf_adapters", "mf_metrics", "mf_baselines")}
+    designs = [design for design in _plugin.mf_designs() if design.name in names]
+    return SimpleNamespace(**hooks, mf_designs=hookimpl(lambda: designs))
+
+
 def test_the_plugin_conforms(ratings):
     few = ratings[:700]
-    check_plugin(_plugin, few.assign(rating=few.rating.mask(few.index < 20), time=few.index))
-    hooks = {name: getattr(_plugin, name) for name in ("mf_adapters", "mf_metrics", "mf_baselines")}
-    untimed = SimpleNamespace(**hooks, mf_designs=hookimpl(lambda: _plugin.mf_designs()[:1]))  # a grid has no times
-    check_plugin(untimed, wide(few))
+    check_plugin(
+        with_designs("future", "entries", "latest"), few.assign(rating=few.rating.mask(few.index < 20), time=few.index)
+    )
+    check_plugin(with_designs("entries"), wide(few))  # a grid has no times
 
 
 def test_tables_and_panels_are_not_claimed():
@@ -118,10 +125,9 @@ def test_pairs_counts_and_a_grid_of_ones_give_the_same_list(mf, clicks):
     pd.crosstab(pairs.user, pairs.item).to_csv(grid := clicks.with_name("grid.csv"))
     expected = printed(mf("recommend", clicks, "--user", 42))
     assert (expected.columns.tolist(), (expected.item % 2).sum()) == (["user", "rank", "item", "score"], 0)
-    for arguments in ([bare], [counts, "--implicit"], [grid, "--implicit"]):
+    for arguments in ([bare], [counts], [grid, "--implicit"]):
         pd.testing.assert_frame_equal(printed(mf("recommend", *arguments, "--user", 42)), expected)
-    for file in (counts, grid):
-        assert "--implicit" in mf("recommend", file, "--user", 42, "--model", "draft").stderr
+    assert "--implicit" in mf("recommend", grid, "--user", 42, "--model", "draft").stderr
 
 
 @pytest.mark.parametrize("source", ["file", "clicks"])

@@ -69,6 +69,7 @@ def test_similar_items_share_an_audience(fitted):
     assert (similar.columns.tolist(), similar["rank"].tolist()) == (["rank", "item", "score"], [*range(1, 9)])
     assert set(similar.item) < set(films(1, *range(5, 90, 2)))
     assert len(fitted.similar_items("film 3", -1)) == 89
+    assert fitted.similar_items("film 3", 7, exclude=similar.item[:1]).item.tolist() == similar.item[1:].tolist()
     with pytest.raises(InputError, match="'opera' has no"):
         fitted.similar_items("opera")
 
@@ -81,10 +82,12 @@ class ExactSearch(cornac.models.ann.recom_ann_base.BaseANN):
 
 @pytest.mark.parametrize(("rank_by", "columns"), [("appeal", 2), ("appeal", 3), ("rating", 3)])
 def test_cornacs_nearest_neighbour_search_finds_the_lists(train, rank_by, columns):
-    model = MatrixFormerRecommender("draft", rank_by=rank_by).fit(train.iloc[:, :columns].astype({"user": str}))
+    model = MatrixFormerRecommender("draft", rank_by=rank_by).fit(train.iloc[:, :columns])
     search = ExactSearch(model)
     search.build_index()
-    found = [set(search.recommend(user, 20)) & set(model.recommend(user, 5, False)) for user in model.user_ids[:20]]
+    found = [
+        set(search.recommend(str(user), 20)) & set(model.recommend(user, 5, False)) for user in model.user_ids[:20]
+    ]
     assert np.mean(list(map(len, found))) > 4
 
 
@@ -133,6 +136,12 @@ def test_cornacs_server_answers_from_a_saved_model(model, tmp_path):
                 connection.request("GET", f"/recommend?uid=7&k=3&remove_seen={seen}")
                 assert json.load(connection.getresponse())["recommendations"] == model.recommend(7, 3, seen)
                 connection.close()
+            connection.request("POST", "/feedback?uid=7&iid=film%203&rating=4")
+            connection.getresponse().read()
+            connection.request("POST", "/evaluate", '{"metrics": ["MAE()"]}', {"Content-Type": "application/json"})
+            error = json.load(connection.getresponse())["result"]["MAE"]
+            connection.close()
+            assert error == pytest.approx(abs(model.predict(7, "film 3")[0] - 4), abs=1e-4)
         finally:
             server.kill()
 

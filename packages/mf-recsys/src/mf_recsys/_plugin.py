@@ -1,14 +1,11 @@
 """What mf-recsys registers with the `mf` program. Cornac and torch are imported only when they are used."""
 
-from functools import partial
-
 import click
 
 from mf_core.plugins import Adapter, Baseline, Design, Metric, hookimpl
 
 from ._cli.command import recommend
 
-DOMAIN = "ratings"
 OPTIONS = {
     "user": "the column of users",
     "item": "the column of items",
@@ -21,8 +18,9 @@ OPTIONS = {
 
 @hookimpl
 def mf_adapters() -> list[Adapter]:
-    from ._cli.adapter import complete, load, predict
+    from ._cli.adapter import complete, load
     from ._cli.layout import describe, recognise
+    from ._evaluation.suite import DOMAIN, predict
 
     summary = "users' ratings or events"
     return [Adapter(DOMAIN, summary, recognise, complete, load, predict, OPTIONS, describe=describe)]
@@ -30,35 +28,23 @@ def mf_adapters() -> list[Adapter]:
 
 @hookimpl
 def mf_designs() -> list[Design]:
-    from ._evaluation.protocol import at_random, latest
+    from ._evaluation.suite import SUITE
 
-    return [Design(DOMAIN, "entries", at_random), Design(DOMAIN, "latest", latest)]
+    return SUITE.designs
 
 
 @hookimpl
 def mf_metrics() -> list[Metric]:
-    from mf_core.engine import share_inside
+    from ._evaluation.suite import SUITE
 
-    from ._evaluation.protocol import LENGTH, catalogue, error, ndcg, recall
-
-    errors = [
-        Metric(DOMAIN, f"{name} {scope}", partial(error, power=power, by_user=scope == "per user"))
-        for scope in ("per user", "pooled")
-        for name, power in (("rmse", 2), ("mae", 1))
-    ]
-    lists = [Metric(DOMAIN, f"{metric.__name__}@{LENGTH}", metric) for metric in (ndcg, recall, catalogue)]
-    return [*errors, Metric(DOMAIN, "90% coverage", share_inside), *lists]
+    return SUITE.metrics
 
 
 @hookimpl
 def mf_baselines() -> list[Baseline]:
-    from ._evaluation.baselines import RANKERS, RATERS, global_mean, run_ranker, run_rater
+    from ._evaluation.suite import SUITE
 
-    raters = {"mean": global_mean} | {name: partial(run_rater, rater) for name, rater in RATERS.items()}
-    return [
-        *(Baseline(DOMAIN, name, run, suits=lambda feedback: not feedback.implicit) for name, run in raters.items()),
-        *(Baseline(DOMAIN, name, partial(run_ranker, name)) for name in RANKERS),
-    ]
+    return SUITE.baselines
 
 
 @hookimpl

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -18,8 +19,9 @@ from mf_core.engine import SavedFit, findable
 
 from ._feedback.feedback import Feedback
 from ._feedback.ids import Ids, as_index
+from ._feedback.times import LONG_AGO, UNDATED, just_after
 
-KIND, VERSION, SUFFIX = "matrixformer-recommender", 3, ".safetensors"
+KIND, VERSION, SUFFIX = "matrixformer-recommender", 4, ".safetensors"
 SETTINGS = ("model", "name", "rank_by", "seed")  # the device belongs to the machine, and is not kept
 ADDED = "added "  # begins the names of the tensors that hold what came after the fit
 
@@ -32,6 +34,7 @@ class Saved:
     feedback: Feedback  # what was fitted on; before version 3, always ratings with no times
     added: Feedback  # and what came after
     fit: SavedFit | None  # version 1 has none
+    columns: dict[str, str]  # the name of each role's column at the fit; none before version 4
 
 
 @isolated
@@ -42,7 +45,8 @@ def write(folder: Path, saved: Saved, metadata: dict[str, Any], train_set: Any =
         raise InputError("a recommender made from a loaded model cannot be saved; give model= its name or path")
     settings = saved.settings | {"model": findable(model)}
     header: dict[str, Any] = {"settings": settings, "metadata": metadata, "implicit": saved.feedback.implicit}
-    header |= {"users": _plain(saved.users), "items": _plain(saved.items)}
+    header |= {"users": _plain(saved.users), "items": _plain(saved.items), "columns": saved.columns}
+    header["time_kind"] = saved.added.time_kind
     tensors = _tensors(saved, saved.feedback.rows, "") | _tensors(saved, saved.added.rows, ADDED)
     if saved.fit:
         header |= {
@@ -67,7 +71,7 @@ def _tensors(saved: Saved, rows: pd.DataFrame, prefix: str) -> dict[str, torch.T
         "users": Ids("user", as_index(saved.users)).positions(rows["user"]),
         "items": Ids("item", as_index(saved.items)).positions(rows["item"]),
         "ratings": rows["rating"].to_numpy(float),
-        "times": rows["time"].to_numpy(np.int64),
+        "times": rows["time"].to_numpy(float),
     }
     return {prefix + name: _tensor(array) for name, array in arrays.items()}
 
@@ -79,9 +83,16 @@ def _tensor(array: np.ndarray) -> torch.Tensor:
 
 def _feedback(header: dict[str, Any], tensors: dict[str, torch.Tensor], prefix: str) -> Feedback:
     users, items = (as_index(header[key])[tensors[prefix + key].numpy()] for key in ("users", "items"))
-    times = tensors[prefix + "times"].numpy() if "implicit" in header else 0
+    times = tensors[prefix + "times"].numpy() if "implicit" in header else UNDATED
     rows = pd.DataFrame({"user": users, "item": items, "rating": tensors[prefix + "ratings"].numpy(), "time": times})
-    return Feedback(rows, header.get("implicit", False))
+    return Feedback(rows, header.get("implicit", False), header.get("time_kind"))
+
+
+def _from_ranks(fitted: Feedback, added: Feedback) -> tuple[Feedback, Feedback]:
+    """Convert the ranks of version 3. They keep their order, and come before any time that is added from now on."""
+    times = LONG_AGO + fitted.rows["time"].to_numpy() if fitted.timed else np.full(len(fitted.rows), UNDATED)
+    later = just_after(added.rows["time"].to_numpy(float), times.max()) if fitted.timed else UNDATED
+    return fitted.subset(fitted.rows.assign(time=times)), added.subset(added.rows.assign(time=later))
 
 
 def locate(path: Path) -> Path:
@@ -100,20 +111,30 @@ def locate(path: Path) -> Path:
 def read(path: Path) -> Saved:
     header, tensors = read_tensors(path, KIND, VERSION)
     try:
+        header |= {key: list(map(_typed, header[key])) for key in ("users", "items")}
         feedback = _feedback(header, tensors, "")
         added = _feedback(header, tensors, ADDED) if "implicit" in header else Feedback(feedback.rows[:0], False)
+        if "time_kind" not in header:
+            feedback, added = _from_ranks(feedback, added)
         counts = header.get("solved", {})
         arrays = {key: tuple(tensors[f"{key}/{n}"].numpy() for n in range(counts[key])) for key in counts}
         fit = SavedFit(header["checksum"], arrays) if "checksum" in header else None
-        settings = {key: header["settings"][key] for key in SETTINGS}
-        return Saved(settings, header["users"], header["items"], feedback, added, fit)
+        settings = {key: header["settings"][key] for key in SETTINGS} | {"columns": header["settings"].get("columns")}
+        return Saved(settings, header["users"], header["items"], feedback, added, fit, header.get("columns", {}))
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: its ids and ratings cannot be read") from error
 
 
 def _plain(ids: list[Any]) -> list[Any]:
+    """Return the ids as JSON can hold them."""
     plain = [label.item() if isinstance(label, np.number | np.str_) else label for label in ids]
     for label in plain:
-        if not isinstance(label, str | int | float):
-            raise InputError(f"only text and numbers can be saved as ids, not {label!r}; convert the ids to text")
-    return plain
+        if not isinstance(label, str | int | float | UUID):
+            raise InputError(
+                f"only text, numbers and UUIDs can be saved as ids, not {label!r}; convert the ids to text"
+            )
+    return [{"uuid": str(label)} if isinstance(label, UUID) else label for label in plain]
+
+
+def _typed(label: Any) -> Any:
+    return UUID(label["uuid"]) if isinstance(label, dict) else label

@@ -5,20 +5,23 @@ from collections.abc import Mapping
 import pandas as pd
 
 from mf_core import InputError
+from mf_core.base import warn
 from mf_core.plugins import Settings
 
-from .._evaluation.protocol import LENGTH, Listed, Task
+from .._evaluation.suite import as_evaluated
 from .._feedback.feedback import Feedback
-from .._serving.lists import Lister
 from .._serving.predictor import FittedFeedback
 from . import layout
 
 
 def complete(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings) -> pd.DataFrame:
-    feedback = layout.load(frame, options)
-    pairs = layout.gaps(frame, options)
+    feedback = _read(frame, options)
     if feedback.implicit:
-        raise InputError("events have no ratings to fill; mf recommend makes lists from them")
+        raise InputError(
+            "events have no ratings to fill; mf recommend makes lists from them. To fill a column, name it with "
+            "--set rating=NAME, or give --as table"
+        )
+    pairs = layout.gaps(frame, options)
     if pairs.empty:
         return frame.copy()
     predictor = FittedFeedback(feedback, settings)
@@ -27,15 +30,12 @@ def complete(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings
 
 
 def load(frame: pd.DataFrame, options: Mapping[str, str]) -> Feedback:
-    """Read the feedback. Ratings that are all the same leave no error to measure, so they count as events."""
-    feedback = layout.load(frame, options)
-    return Feedback(feedback.rows.assign(rating=1.0), True) if feedback.rows["rating"].nunique() == 1 else feedback
+    return as_evaluated(_read(frame, options))
 
 
-def predict(task: Task, settings: Settings) -> Listed:
-    predictor = FittedFeedback(task.train, settings)
-    lists = Lister(predictor, "appeal").for_users(task.users, LENGTH, remove_seen=True)
-    if predictor.ratings is None:
-        return Listed(None, lists=lists)
-    forecast = predictor.forecast(*predictor.positions(task.pairs["user"], task.pairs["item"]))
-    return Listed(predictor.ratings.clip(forecast.mean()), *predictor.interval(forecast, 0.9), lists)
+def _read(frame: pd.DataFrame, options: Mapping[str, str]) -> Feedback:
+    """Read the feedback. These commands get a file's numbers and not its text, which ids with decimals would need."""
+    for name in layout.id_columns(frame, options):
+        if frame[name].dtype.kind == "f" and (frame[name] % 1 > 0).any():
+            warn(f"the ids in column {name!r} are read as numbers, so 1.1 and 1.10 count as one")
+    return layout.load(frame, options)

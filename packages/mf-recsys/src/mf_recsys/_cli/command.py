@@ -26,12 +26,12 @@ CHOICE = "a column 'item', and a column 'user' if each user has their own"
 @click.option(
     "--rank-by",
     type=click.Choice(["appeal", "rating"]),
-    help="How likely a user is to meet and like an item (the default), or its predicted rating.",
+    help="How likely a user is to choose and like an item (the default), or its predicted rating.",
 )
-@click.option("--keep-seen", is_flag=True, help="Also list items that the user has met.")
+@click.option("--keep-seen", is_flag=True, help="Also list what the user has had, as a shop's repeats.")
 @click.option("--candidates", type=INPUT, help=f"List only the items in this file: {CHOICE}.")
 @click.option("--exclude", type=INPUT, help="Never list the items in this file, which is laid out alike.")
-@click.option("--add", type=INPUT, multiple=True, help="Later ratings or events, taken in without a new fit.")
+@click.option("--add", type=INPUT, multiple=True, help="More ratings or events, which update the model.")
 @click.option("--save", type=FOLDER, help="Save the model in this folder, and make only the lists that are asked for.")
 @click.option("--save-trainset", is_flag=True, help="Also save the dataset that Cornac's server looks for.")
 @click.option("--user-column", metavar="NAME")
@@ -97,5 +97,7 @@ def recommend(
         write_table(session.similar(similar, k), output, verbatim=session.from_text)
     elif users or rated or candidates or output or not save:
         write_table(
-            session.lists(users, newcomer, k, not keep_seen, candidates, exclude), output, verbatim=session.from_text
+            session.lists(users, newcomer, k, False if keep_seen else None, candidates, exclude),
+            output,
+            verbatim=session.from_text,
         )

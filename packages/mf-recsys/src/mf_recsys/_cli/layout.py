@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import Floats, as_matrix, warn
+from mf_core.base import Floats, as_matrix
 from mf_core.frames import switched_on
 
 from .._feedback.columns import (
-    COUNTS_HINT,
     NAMES,
     ROLES,
     as_triples,
@@ -22,6 +21,7 @@ from .._feedback.columns import (
 )
 from .._feedback.feedback import Feedback, read_columns, read_triples
 from .._feedback.ids import as_index
+from .._feedback.times import holds_dates
 
 MOST_LEVELS = 21  # a column with more values is not taken for ratings unless its name says so
 LEAST_UNNAMED = 50  # the fewest rows on which unnamed columns are judged by their cells
@@ -45,14 +45,21 @@ def recognise(frame: pd.DataFrame) -> float:
     return 0.5 * _looks_like_triples(frame)
 
 
-def load(frame: pd.DataFrame, options: Mapping[str, str]) -> Feedback:
-    implicit = switched_on(options, "implicit")
+def load(frame: pd.DataFrame, options: Mapping[str, str], time_kind: str | None = None) -> Feedback:
     if _is_wide(frame, options):
-        return read_triples(_wide_cells(frame, observed=True), implicit)
-    columns = _columns(frame, options)
-    if not implicit and "rating" not in options and columns.get("rating") in named_counts(frame):
-        warn(f"column {columns['rating']!r} is read as ratings. {COUNTS_HINT}")
-    return read_columns(frame, columns, implicit)
+        return read_triples(_wide_cells(frame, observed=True), switched_on(options, "implicit"))
+    return read_columns(frame, _columns(frame, options), time_kind)
+
+
+def roles(frame: pd.DataFrame, options: Mapping[str, str]) -> dict[str, Hashable]:
+    """Return the column of each role. The wide layout has none."""
+    return {} if _is_wide(frame, options) else _columns(frame, options)
+
+
+def id_columns(frame: pd.DataFrame, options: Mapping[str, str]) -> list[Hashable]:
+    if _is_wide(frame, options):
+        return list(frame.columns[: int(_has_user_column(frame))])
+    return [name for role, name in _columns(frame, options).items() if role in ROLES[:2]]
 
 
 def gaps(frame: pd.DataFrame, options: Mapping[str, str]) -> pd.DataFrame:
@@ -77,7 +84,7 @@ def fill(frame: pd.DataFrame, options: Mapping[str, str], ratings: Floats) -> pd
 def describe(frame: pd.DataFrame, options: Mapping[str, str]) -> str:
     if _is_wide(frame, options):
         return "a row is a user and a column an item"
-    return describe_columns(_columns(frame, options), switched_on(options, "implicit"))
+    return describe_columns(_columns(frame, options))
 
 
 def _columns(frame: pd.DataFrame, options: Mapping[str, str]) -> dict[str, Hashable]:
@@ -135,9 +142,12 @@ def _are_levels(cells: pd.DataFrame) -> bool:
 
 
 def _looks_like_events(frame: pd.DataFrame) -> bool:
-    """Tell whether a frame has named users and items, at most times and counts besides, and no gaps."""
-    roles = [named(frame, role) for role in ("user", "item", "time")] + named_counts(frame)[:1]
-    return bool(frame.columns.isin(roles).all() and frame.notna().all().all())
+    """Tell whether a frame with named users and items is a log: one with times or counts, or with nothing else.
+
+    It has no gaps to fill, except in rows of no user.
+    """
+    logged = named(frame, "time") or named_counts(frame) or any(holds_dates(frame[name]) for name in frame.columns)
+    return bool((logged or frame.shape[1] == 2) and frame[frame[named(frame, "user")].notna()].notna().all().all())
 
 
 def _looks_like_triples(frame: pd.DataFrame) -> bool:

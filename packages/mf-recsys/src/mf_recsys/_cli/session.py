@@ -1,6 +1,6 @@
 """The recommender behind `mf recommend`, where ids come as text and from several files."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,12 @@ from mf_core.cli import read
 from mf_core.files import ReadOptions
 from mf_core.plugins import Settings
 
-from .._feedback.columns import named
+from .._feedback.columns import named, still_present
 from .._feedback.ids import as_index, as_text
+from .._feedback.sources import Source, in_order_of_appearance
 from .._recommender import MatrixFormerRecommender
+from .._serving.lists import Lister
 from . import layout
-
-NEWCOMER = ("someone new",)  # an id that no file can hold
 
 
 class Session:
@@ -30,9 +30,10 @@ class Session:
         self.from_text = True  # every id was read from a text file
 
     def fit(self, file: Path, settings: Settings, rank_by: str, implicit: bool) -> None:
-        rows, implicit = self._rows(file, implicit)
+        source = self._source(file, implicit, {}, None)
+        self.model = MatrixFormerRecommender(**vars(settings), rank_by=rank_by, implicit=source.feedback.implicit)
         with about(file):
-            self.model = MatrixFormerRecommender(**vars(settings), rank_by=rank_by, implicit=implicit).fit(rows)
+            self.model.fit(source)
 
     def open(self, file: Path, rank_by: str | None, implicit: bool) -> None:
         self.model = MatrixFormerRecommender.load(file)
@@ -42,10 +43,11 @@ class Session:
             raise InputError(f"--implicit is for events, and {file} was fitted on ratings")
 
     def add(self, file: Path) -> None:
-        rows, implicit = self._rows(file, self.model.implicit)
-        rows = rows.assign(user=self._ids("user", rows["user"]), item=self._ids("item", rows["item"]))
+        fit = self.model._indexed()  # noqa: SLF001
+        feedback = self._source(file, self.model.implicit, fit.columns, fit.predictor.added.time_kind).feedback
+        rows = feedback.rows.assign(**{role: self._ids(role, feedback.rows[role]) for role in ("user", "item")})
         with about(file):
-            self.model.partial_fit(rows if implicit == self.model.implicit else rows.drop(columns="rating"))
+            self.model.partial_fit(in_order_of_appearance(feedback.subset(rows), {}))
 
     def similar(self, item: str, k: int) -> pd.DataFrame:
         return _rounded(self.model.similar_items(self._typed("item", [item])[0], k))
@@ -55,7 +57,7 @@ class Session:
         users: Iterable[str],
         newcomer: Mapping[str, float],
         k: int,
-        remove_seen: bool,
+        remove_seen: bool | None,
         candidates: Path | None,
         exclude: Path | None,
     ) -> pd.DataFrame:
@@ -63,27 +65,30 @@ class Session:
         if not newcomer:
             chosen = self._typed("user", users, "; for someone new, use --rated ITEM=RATING") or None
             return _rounded(self.model.recommend_all(k, remove_seen, users=chosen, items=items, exclude=excluded))
-        rows = pd.DataFrame({"item": as_index(self._typed("item", newcomer)), "rating": list(newcomer.values())})
-        self.model.partial_fit(rows.assign(user=[NEWCOMER] * len(rows), time=range(len(rows))))
-        lists = self.model.recommend_all(k, users=[NEWCOMER], items=items, exclude=excluded)
-        return _rounded(lists.drop(columns="user"))
+        given = dict(zip(self._typed("item", newcomer), newcomer.values(), strict=True))
+        lister = Lister(self.model._fitted(), self.model.rank_by)  # noqa: SLF001
+        return _rounded(lister.for_newcomer(given, k, remove_seen is not False, items, excluded, in_order=True))
 
-    def _rows(self, file: Path, implicit: bool) -> tuple[pd.DataFrame, bool]:
+    def _source(self, file: Path, implicit: bool, remembered: Mapping[str, str], time_kind: str | None) -> Source:
+        """Read a file of feedback. The flags name its columns, or else the `remembered` names that it has."""
         sheet = read(file, self.reading)
         self.from_text &= sheet.dialect is not None
-        frame, options = sheet.frame, {**self.options, "implicit": str(implicit)}
+        known = {role.replace("count", "rating"): name for role, name in still_present(remembered, sheet.frame).items()}
+        options = {**known, **self.options, "implicit": str(implicit)}
         with about(file):
-            feedback = layout.load(frame, options)
+            frame = _with_typed_ids(sheet, layout.id_columns(sheet.frame, options))
+            feedback = layout.load(frame, options, time_kind)
             click.echo(f"Read {len(feedback.rows):,} {feedback.noun}: {layout.describe(frame, options)}.", err=True)
-        return feedback.rows, feedback.implicit
+        return in_order_of_appearance(feedback, layout.roles(frame, options))
 
     def _choice(self, file: Path, shared: bool) -> list[Any] | dict[Any, list[Any]]:
-        frame = read(file, ReadOptions()).frame
-        given = {role: self.options.get(role) for role in ("user", "item")}
-        user, item = (name if name in frame.columns else named(frame, role) for role, name in given.items())
+        sheet = read(file, ReadOptions())
+        frame = sheet.frame
+        names = still_present(self.model._indexed().columns, frame) | still_present(self.options, frame)  # noqa: SLF001
+        user, item = (names[role] if names.get(role) in frame else named(frame, role) for role in ("user", "item"))
         if item is None or (shared and user is not None):
             raise InputError(f"{file} needs a header that names a column 'item'{', and none of users' * shared}")
-        frame = frame.dropna(subset=[item])
+        frame = _with_typed_ids(sheet, [name for name in (user, item) if name is not None]).dropna(subset=[item])
         items = self._ids("item", frame[item])
         if user is None:
             return items.tolist()
@@ -108,6 +113,21 @@ class Session:
             if name not in known:
                 raise InputError(f"{role} {name!r} has no {noun}; the {role}s look like {next(iter(known))!r}{remedy}")
         return [known[name] for name in names]
+
+
+def _with_typed_ids(sheet: Any, names: Iterable[Hashable]) -> pd.DataFrame:
+    """Return a file's table, with these columns as their text wherever numbers would not keep it, as with 1.10.
+
+    Whole numbers that are written 7.0 stay numbers, since that is how pandas writes integers beside a gap.
+    """
+    frame = sheet.frame.copy(deep=False)
+    for name in names:
+        numbers = frame[name]
+        if numbers.dtype.kind == "f" and sheet.dialect is not None:
+            typed = sheet.columns[name].raw.to_pandas().str.strip().where(numbers.notna())
+            if (numbers % 1 > 0).any() or typed.nunique() > numbers.nunique():
+                frame[name] = typed
+    return frame
 
 
 def _rounded(lists: pd.DataFrame) -> pd.DataFrame:

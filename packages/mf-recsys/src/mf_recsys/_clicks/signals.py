@@ -26,7 +26,7 @@ LONGEST = 300  # of a longer history only the latest events make links, as the w
 WINDOW = 10  # this many later events count as coming next
 BLOCK_LINKS = 1 << 22  # the most links that are held before pruning
 LARGEST_HEAD = 4096  # the most items that it covers; the inverse is 64 MB at this size
-WORK_PER_EVENT = 100_000  # the inverse takes the head's size cubed, which is held to this many steps an event
+WORK_PER_EVENT = 300_000  # the inverse takes the head's size cubed, which is held to this many steps an event
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
-"""Baselines that make lists: popularity, and EASE and iALS, each tuned on a split of what it is shown."""
+"""Baselines for lists, each tuned on a split of what it is shown, and Cornac's for ratings."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from mf_core import InputError
 from mf_core.base import isolated
@@ -16,11 +16,13 @@ from .._clicks.factors import Alternation
 from .._clicks.products import Singles, blocks
 from .._clicks.ranker import CountStrength
 from .._clicks.signals import LARGEST_HEAD, fit_ease, noise_level
-from .._feedback.histories import FeedbackGrid, Histories
+from .._feedback.histories import Histories
+from .._feedback.log import HALF_LIVES, FeedbackGrid
 from .._serving.ranking import by_score
-from .protocol import LENGTH, Listed, Task, at_random, latest, ndcg
+from .protocol import DESIGNS, LENGTH, Listed, Task, ndcg
 
-Scorer = Callable[[csr_array], Singles]
+Scorer = Callable[[Histories], Singles]
+TREND_WINDOW = 0.45  # in periods, which is two weeks of a year's log
 SWEEPS = 10
 Rater = Callable[[Any, int], Any]  # from Cornac's models and a seed, to one that is not yet fitted
 
@@ -31,22 +33,47 @@ RATERS: dict[str, Rater] = {
 }
 
 
-def _popularity(events: csr_array, noise: float, seed: int) -> Scorer:
-    return lambda users: np.tile(events.sum(0), (users.shape[0], 1))
+def _popularity(events: Histories, seed: int) -> Scorer:
+    totals = events.matrix(events.values).sum(0)
+    return lambda users: np.tile(totals, (users.shape[0], 1))
 
 
-def _ease(events: csr_array, noise: float, seed: int, ridge: float) -> Scorer:
-    return fit_ease(events, ridge * noise**2, LARGEST_HEAD).scores
+def _recent(events: Histories, seed: int, window: float) -> Scorer:
+    """Rank items by their users in the latest `window` of periods, and then by all their users."""
+    scores = events.select(events.elapsed < window).audiences + events.audiences / events.shape[0]
+    return lambda users: np.tile(scores, (users.shape[0], 1))
 
 
-def _ials(events: csr_array, noise: float, seed: int, ridge: float, confidence: float, rank: int) -> Scorer:
-    factors = Alternation(events.shape, seed, rank).run(confidence * events, ridge * (1 + confidence) * noise, SWEEPS)
-    return lambda users: factors.scores(confidence * users)
+def _own_counts(events: Histories, seed: int, memory: int) -> Scorer:
+    """Rank a user's own items by their decayed occasions, and then the others by recent popularity."""
+    recent = _recent(events, seed, TREND_WINDOW)
+    return lambda users: users.matrix(users.occasions[:, memory]).toarray() + 1e-12 * recent(users)
+
+
+def _ease(events: Histories, seed: int, ridge: float) -> Scorer:
+    ease = fit_ease(events.matrix(events.values), ridge * noise_level(events) ** 2, LARGEST_HEAD)
+    return lambda users: ease.scores(users.matrix(users.values))
+
+
+def _ease_trend(events: Histories, seed: int, power: float, memory: int) -> Scorer:
+    """Add a user's own decayed occasions to EASE, and multiply by a power of each item's recent share of its users."""
+    ease = _ease(events, seed, 2)
+    trend = ((events.select(events.elapsed < TREND_WINDOW).audiences + 1) / (events.audiences + 10)) ** power
+    return lambda users: (ease(users).clip(min=0) + users.matrix(users.occasions[:, memory]).toarray()) * trend
+
+
+def _ials(events: Histories, seed: int, ridge: float, confidence: float, rank: int) -> Scorer:
+    ridge *= (1 + confidence) * noise_level(events)
+    factors = Alternation(events.shape, seed, rank).run(events.matrix(confidence * events.values), ridge, SWEEPS)
+    return lambda users: factors.scores(users.matrix(confidence * users.values))
 
 
 # Each ranker's fit, and the values that its settings are tuned over. Ridges are relative to the events' noise level.
 RANKERS: dict[str, tuple[Callable[..., Scorer], dict[str, Sequence[Any]]]] = {
     "popularity": (_popularity, {}),
+    "recent": (_recent, {"window": [1 / 8, 1 / 4, 1 / 2, 1, 2, 4]}),
+    "own-counts": (_own_counts, {"memory": range(len(HALF_LIVES))}),
+    "ease-trend": (_ease_trend, {"power": [0, 0.4, 0.7, 1], "memory": range(len(HALF_LIVES))}),
     "ease": (_ease, {"ridge": [1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8]}),
     "ials": (
         _ials,
@@ -62,9 +89,11 @@ RANKERS: dict[str, tuple[Callable[..., Scorer], dict[str, Sequence[Any]]]] = {
 @isolated
 def run_ranker(name: str, task: Task, seed: int) -> Listed:
     fit, grid = RANKERS[name]
-    if grid and task.train.rows["rating"].nunique() > 1:
+    if task.remove_seen and "memory" in grid:  # it would change no list
+        grid = {**grid, "memory": [0]}
+    if name in ("ease", "ials") and task.train.rows["rating"].nunique() > 1:
         grid = {"weighted": [False, True], **grid}
-    inner = next((latest if task.temporal else at_random)(task.train, np.random.default_rng(seed)), None)
+    inner = next(DESIGNS[task.design if task.train.timed else "entries"](task.train, np.random.default_rng(seed)), None)
     best = _climb(grid, lambda settings: (inner and ndcg(inner, _lists(fit, inner.given, seed, **settings))) or 0)
     return _lists(fit, task, seed, **best)
 
@@ -90,12 +119,16 @@ def _climb(grid: Mapping[str, Sequence[Any]], quality: Callable[[dict[str, Any]]
 def _lists(fit: Callable[..., Scorer], task: Task, seed: int, weighted: bool = False, **settings: Any) -> Listed:
     table = FeedbackGrid.of(task.train)
     histories, rows = table.histories, table.users.positions(task.users)
-    events = histories.matrix(_strengths(histories, task.train.implicit) if weighted else 1.0)
-    scorer = fit(events, noise_level(histories), seed, **settings)
+    events = replace(
+        histories, values=_strengths(histories, task.train.implicit) if weighted else np.ones(len(histories))
+    )
+    scorer = fit(events, seed, **settings)
     frames = []
     for block in blocks(len(rows), histories.shape[1]):
-        users = events[rows[block]]
-        lists = by_score(scorer(users), (users.toarray() == 0) & (histories.audiences > 0), LENGTH)
+        users = events.take(rows[block])
+        allowed = np.tile(histories.audiences > 0, (users.shape[0], 1))
+        allowed[users.rows, users.columns] = not task.remove_seen
+        lists = by_score(scorer(users), allowed, LENGTH)
         member, slot = np.isfinite(lists.scores).nonzero()
         ids = {"user": table.users.index[rows[block][member]], "item": table.items.index[lists.columns[member, slot]]}
         frames.append(pd.DataFrame(ids | {"rank": slot + 1}))
@@ -132,5 +165,5 @@ def run_rater(rater: Rater, task: Task, seed: int) -> Estimate:
 
 def _ratings(task: Task) -> pd.DataFrame:
     if task.train.implicit:
-        raise InputError("that baseline predicts ratings, and these are events; choose popularity, ease or ials")
+        raise InputError(f"that baseline predicts ratings, and these are events; choose from {', '.join(RANKERS)}")
     return task.train.rows

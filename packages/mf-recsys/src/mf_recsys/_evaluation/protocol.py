@@ -1,19 +1,22 @@
-"""Hiding feedback, at random as in section 3.5 or each user's latest, and scoring ratings and lists on it."""
+"""Hiding feedback, by the calendar, at random as in section 3.5 or each user's latest, and scoring answers on it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from mf_core.base import Mask, warn
+from mf_core.base import warn
 from mf_core.engine import predicted_at
 from mf_core.plugins import Case, Estimate
 
 from .._feedback.feedback import Feedback
+from .._feedback.times import UNDATED
 
 TEST_SHARE = 0.2
+AHEAD = 14 * 86_400  # seconds; what follows a cut in the calendar
+LEAST_AHEAD, USUAL_AHEAD = 0.02, 0.1  # of the rows: the least that follows a cut, and what does if times are no dates
 MOST_LATEST = 5  # the most of each user's pairs that are hidden
 MOST_LISTED = 5000  # the most users whose lists are judged
 LENGTH = 10
@@ -25,25 +28,71 @@ class Task:
     train: Feedback
     pairs: pd.DataFrame  # user and item, of what is hidden; the case's truth has their values
     users: pd.Series  # whose lists are judged
-    temporal: bool
+    design: str = "entries"  # a baseline is tuned by the same design
+
+    @property
+    def remove_seen(self) -> bool:
+        return self.design != "future+repeats"
+
+
+def future(feedback: Feedback, rng: Generator) -> Iterator[Case]:
+    """Hide what follows a cut in the calendar, and judge lists by the items that are new to each user."""
+    if _has_times(feedback):
+        past, later = _cut(feedback)
+        pairs = [pd.MultiIndex.from_frame(rows[["user", "item"]]) for rows in (later, past.rows)]
+        yield from _case(past, later[~pairs[0].isin(pairs[1])], "future", rng)
+
+
+def future_with_repeats(feedback: Feedback, rng: Generator) -> Iterator[Case]:
+    """Hide the same, and count the items that a user had before too. It needs a log with repeats."""
+    if has_repeats(feedback):
+        yield from _case(*_cut(feedback), "future+repeats", rng)
 
 
 def at_random(feedback: Feedback, rng: Generator) -> Iterator[Case]:
     """Hide a fifth of the pairs. Times are dropped, since what is hidden does not come after what is shown."""
-    rows = _pairs(feedback).assign(time=0)
-    yield from _case(Feedback(rows, feedback.implicit), rng.permutation(len(rows)) < TEST_SHARE * len(rows), False, rng)
+    rows = _pairs(feedback).assign(time=UNDATED)
+    hidden = rng.permutation(len(rows)) < TEST_SHARE * len(rows)
+    yield from _case(Feedback(rows[~hidden], feedback.implicit), rows[hidden], "entries", rng)
 
 
 def latest(feedback: Feedback, rng: Generator) -> Iterator[Case]:
     """Hide the last fifth of each user's pairs, and at most five. Ties in time are broken at random."""
-    rows = _pairs(feedback)
-    if rows["time"].nunique() < 2:
-        warn("the design 'latest' is left out, since there are no times; a column 'time' or --set time=NAME gives them")
-        return
-    rows = rows.iloc[rng.permutation(len(rows))].sort_values("time", kind="stable")
-    by_user = rows.groupby("user", sort=False, observed=True)["time"]
-    hidden = by_user.cumcount(ascending=False) < np.minimum(TEST_SHARE * by_user.transform("size"), MOST_LATEST)
-    yield from _case(Feedback(rows, feedback.implicit), hidden.to_numpy(), True, rng)
+    if _has_times(feedback):
+        rows = _pairs(feedback)
+        rows = rows.iloc[rng.permutation(len(rows))].sort_values("time", kind="stable")
+        by_user = rows.groupby("user", sort=False, observed=True)["time"]
+        hidden = by_user.cumcount(ascending=False) < np.minimum(TEST_SHARE * by_user.transform("size"), MOST_LATEST)
+        yield from _case(feedback.subset(rows[~hidden.to_numpy()]), rows[hidden.to_numpy()], "latest", rng)
+
+
+DESIGNS: dict[str, Callable[[Feedback, Generator], Iterator[Case]]] = {
+    "future": future,
+    "future+repeats": future_with_repeats,
+    "entries": at_random,
+    "latest": latest,
+}
+
+
+def has_repeats(feedback: Feedback) -> bool:
+    """Tell whether any user came back to an item at a later time."""
+    return bool(feedback.rows.drop_duplicates(["user", "item", "time"]).duplicated(["user", "item"]).any())
+
+
+def _has_times(feedback: Feedback) -> bool:
+    if not feedback.timed:
+        warn("the designs 'future' and 'latest' are left out, since there are no times; a column 'time' gives them")
+    return feedback.timed
+
+
+def _cut(feedback: Feedback) -> tuple[Feedback, pd.DataFrame]:
+    """Return what precedes the last 14 days, and their pairs. The cut moves to hide from 2% to 20% of the rows."""
+    times = feedback.rows["time"].to_numpy()
+    earliest, usual, last = np.quantile(times, [1 - TEST_SHARE, 1 - USUAL_AHEAD, 1 - LEAST_AHEAD], method="lower")
+    dated = (feedback.time_kind or "").startswith("dates")
+    cut = np.clip(times.max() - AHEAD, earliest, last) if dated else usual
+    hidden = (times > cut) | (times == times.max())
+    return feedback.subset(feedback.rows[~hidden]), _pairs(feedback.subset(feedback.rows[hidden]))
 
 
 def _pairs(feedback: Feedback) -> pd.DataFrame:
@@ -54,15 +103,17 @@ def _pairs(feedback: Feedback) -> pd.DataFrame:
     return by_pair.agg({"rating": "sum", "time": "max"})
 
 
-def _case(feedback: Feedback, hidden: Mask, temporal: bool, rng: Generator) -> Iterator[Case]:
-    """Yield the case for a split. As in Cornac, the pairs of a user or item that is left with none are not scored."""
-    train, test = feedback.rows[~hidden], feedback.rows[hidden]
-    test = test[test["user"].isin(train["user"]) & test["item"].isin(train["item"])]
+def _case(train: Feedback, test: pd.DataFrame, design: str, rng: Generator) -> Iterator[Case]:
+    """Yield the case for a split. As in Cornac, the pairs of a user or item that is left with none are not scored.
+
+    But an event after a cut in the calendar counts even if its item is new, since a shop would miss that sale.
+    """
+    counts_new_items = train.implicit and design.startswith("future")
+    test = test[test["user"].isin(train.rows["user"]) & (test["item"].isin(train.rows["item"]) | counts_new_items)]
     if len(test):
         users = test["user"].drop_duplicates()
         listed = users.iloc[np.sort(rng.permutation(len(users))[:MOST_LISTED])]
-        task = Task(Feedback(train, feedback.implicit), test[["user", "item"]], listed, temporal)
-        yield Case(task, test["rating"].to_numpy())
+        yield Case(Task(train, test[["user", "item"]], listed, design), test["rating"].to_numpy())
 
 
 @dataclass(frozen=True)

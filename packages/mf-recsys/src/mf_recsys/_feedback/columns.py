@@ -1,7 +1,7 @@
 """Which columns of a frame hold the users, the items, the ratings or counts, and the times."""
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,13 @@ from mf_core import InputError
 from mf_core.base import as_matrix, listing, warn
 from mf_core.frames import describe_roles, named_column, plain_name
 
+from .times import holds_dates
+
 ROLES = ("user", "item", "rating")
 NAMES = {
-    "user": r"(user|customer|reviewer|rater|member|reader|viewer|visitor)(id|name)?|uid",
-    "item": r"(item|movie|film|product|book|song|track|joke|game|anime|business|recipe)(id|name)?|iid|asin|isbn|title",
+    "user": r"(user|customer|reviewer|rater|member|reader|viewer|visitor|client|shopper|buyer|household)(id|name)?|uid",
+    "item": r"(item|movie|film|product|book|song|track|joke|game|anime|business|recipe|article|sku)(id|name|code)?"
+    r"|stockcode|iid|asin|isbn|title",
     "rating": r"(user|book|movie|star|review)?ratings?|stars|score|overall",
     "time": r"(event|review|rating|unix|unixreview)?(time(stamp)?|date(time)?)|ts|(created|rated|updated)(at|on)",
 }
@@ -22,6 +25,7 @@ COUNTS = (
     r"(n|num)?(play|click|view|listen|purchase|visit|order|event)(s|counts?)"
     r"|counts?|n|quantity|qty|weight|bought|clicked|purchased|viewed"
 )
+MONEY = r".*(price|cost|revenue)"  # never taken for ratings or counts by position
 COUNTS_HINT = "If the rows are clicks, plays or purchases, give implicit=True, --implicit or --set implicit=true"
 
 
@@ -43,24 +47,25 @@ def _candidates(frame: pd.DataFrame, role: str, implicit: bool = False) -> list[
     return [role] if role in plain else own or [name for name in usual if plain[name].endswith("id")] or usual
 
 
-def find_columns(frame: pd.DataFrame, chosen: Mapping[str, str], implicit: bool = False) -> dict[str, Hashable]:
-    """Return the column of each role, and of the time if there is one: by the user's choice, then by name.
+def find_columns(frame: pd.DataFrame, chosen: Mapping[str, Hashable], implicit: bool = False) -> dict[str, Hashable]:
+    """Return the columns of the users and the items and, where there are any, of the ratings or counts and the times.
 
-    Roles that are left go to the columns that are left, in order, but only if no column is to spare.
-    Where none is left for the ratings, the rows are events. With `implicit`, the ratings are counts.
+    The user's choice comes first, then names, and for the times any column of dates. Roles that are left go to the
+    columns that are left, in order, but only if no column is to spare. Values are counts if `implicit`, or if a name
+    says so and none says that there are ratings.
     """
-    if not frame.columns.is_unique:
-        raise InputError(f"the column names must differ; they are {frame.columns.tolist()[:12]}")
-    found = {role: named_column(frame.columns, name, f"{role}s") for role, name in chosen.items()}
-    if len(set(found.values())) < len(found):
-        raise InputError("the users, items and ratings must be three different columns")
+    found = _chosen_columns(frame, chosen)
+    rest = frame.drop(columns=list(found.values()))
+    implicit |= "count" in chosen or bool("rating" not in found and named_counts(rest) and not named(rest, "rating"))
     for role in (role for role in NAMES if role not in found):
         names = _candidates(frame.drop(columns=list(found.values())), role, implicit)
         if len(names) > 1 and role != "time" and (role == "rating" or not _one_to_one(frame[names])):
             raise _unsettled(role, f"it could be {listing(names)}")
         if names:
             found[role] = names[0]
-    spare = [column for column in frame.columns if column not in found.values()]
+    if "time" not in found and (dates := _event_dates(frame, found)):
+        found["time"] = dates[0]
+    spare = [name for name in frame.columns if name not in found.values() and not re.fullmatch(MONEY, plain_name(name))]
     absent = [role for role in ROLES if role not in found]
     ids = [role for role in absent if role != "rating"]
     if "time" not in found and len(ids) < len(spare) <= len(absent) + 1 and looks_like_timestamps(frame[spare[-1]]):
@@ -72,27 +77,65 @@ def find_columns(frame: pd.DataFrame, chosen: Mapping[str, str], implicit: bool 
     found |= zip(absent, spare, strict=False)
     if "rating" in absent and "rating" in found and _is_serial_or_time(frame[found["rating"]]):
         raise _unsettled("rating", f"{found['rating']!r} looks like ids or times")
-    return {role: found[role] for role in NAMES if role in found}
+    return {"count" if implicit and role == "rating" else role: found[role] for role in NAMES if role in found}
 
 
-def warn_of_guesses(frame: pd.DataFrame, columns: Mapping[str, Hashable], implicit: bool) -> None:
-    roles = [role for role in ROLES if role in columns]
-    if guessed := {role: columns[role] for role in roles if columns[role] not in _candidates(frame, role, implicit)}:
-        names = ["count" if implicit and role == "rating" else role for role in guessed]
-        hint = f". {COUNTS_HINT}" * (not implicit and guessed.get("rating") in named_counts(frame))
-        warn(f"took {describe_columns(guessed, implicit)}, by position; name them {listing(names)} to settle it{hint}")
-    if "rating" not in columns and (unused := [name for name in frame.columns if name not in columns.values()]):
+def _chosen_columns(frame: pd.DataFrame, chosen: Mapping[str, Hashable]) -> dict[str, Hashable]:
+    """Return the columns that the user named, with any counts in the role of the ratings."""
+    if not frame.columns.is_unique:
+        raise InputError(f"the column names must differ; they are {frame.columns.tolist()[:12]}")
+    if not isinstance(chosen, Mapping) or set(chosen) - {*NAMES, "count"} or {"rating", "count"} <= set(chosen):
+        raise InputError(f"columns= is a dict from 'user', 'item', 'rating' or 'count', and 'time'; got {chosen!r}")
+    found = {role: named_column(frame.columns, name, f"{role}s") for role, name in chosen.items()}
+    if len(set(found.values())) < len(found):
+        raise InputError("the users, items, ratings and times must be different columns")
+    return {"rating" if role == "count" else role: name for role, name in found.items()}
+
+
+def still_present(columns: Mapping[str, str], frame: pd.DataFrame) -> dict[str, str]:
+    """Return those of a model's `columns` that a later frame has too."""
+    names = set(map(str, frame.columns))
+    return {role: name for role, name in columns.items() if name in names}
+
+
+def _event_dates(frame: pd.DataFrame, found: Mapping[str, Hashable]) -> list[Hashable]:
+    """Return the unused columns of dates, without those that belong to a user or an item, as a day of release does."""
+
+    def belongs(dates: Hashable, ids: Hashable) -> bool:
+        count = frame[ids].nunique(dropna=False)
+        return bool(2 * count <= len(frame) and len(frame[[ids, dates]].drop_duplicates()) == count)
+
+    owners = [found[role] for role in ROLES[:2] if role in found]
+    dates = _dates(frame, (name for name in frame.columns if name not in found.values()))
+    return [name for name in dates if frame[name].nunique() == 1 or not any(belongs(name, ids) for ids in owners)]
+
+
+def warn_of_guesses(frame: pd.DataFrame, columns: Mapping[str, Hashable], chosen: Mapping[str, Hashable]) -> None:
+    """Say which columns were taken by position, and which are not read although they might matter."""
+    usual = {role: _candidates(frame, role) for role in ROLES} | {"count": _candidates(frame, "rating", True)}
+    given = set(map(str, chosen.values()))
+    open_roles = [role for role in usual if role in columns and str(columns[role]) not in given]
+    if guessed := {role: columns[role] for role in open_roles if columns[role] not in usual[role]}:
+        warn(f"took {describe_columns(guessed)}, by position; name them {listing(guessed)} to settle it")
+    unused = [name for name in frame.columns if name not in columns.values()]
+    if unused and not chosen and not {"rating", "count"} & set(columns):
         warn(f"each row is one event, and {listing(unused)} is not read; name a column 'count' if it holds counts")
+    elif columns.get("time") != "time" and "time" not in chosen and (dates := _dates(frame, unused)):
+        warn(f"the dates in {listing(dates)} are not read; if they are the rows' times, give columns={{'time': NAME}}")
 
 
-def describe_columns(columns: Mapping[str, Hashable], implicit: bool) -> str:
-    return describe_roles({"counts" if implicit and r == "rating" else f"{r}s": name for r, name in columns.items()})
+def _dates(frame: pd.DataFrame, names: Iterable[Hashable]) -> list[Hashable]:
+    return [name for name in names if holds_dates(frame[name])]
+
+
+def describe_columns(columns: Mapping[str, Hashable]) -> str:
+    return describe_roles({f"{role}s": name for role, name in columns.items()})
 
 
 def _unsettled(role: str, reason: str) -> InputError:
     return InputError(
-        f"cannot tell which column holds the {role}s: {reason}. Rename it {role!r}, or from the command line give "
-        f"--{role}-column NAME (mf recommend) or --set {role}=NAME. {COUNTS_HINT}"
+        f"cannot tell which column holds the {role}s: {reason}. Rename it {role!r}, or give "
+        f"columns={{{role!r}: NAME}}, --{role}-column NAME (mf recommend) or --set {role}=NAME. {COUNTS_HINT}"
     )
 
 
@@ -120,7 +163,8 @@ def as_triples(frame: pd.DataFrame, columns: Mapping[str, Hashable]) -> pd.DataF
             raise InputError(f"row {row!r} has no {role} in column {columns[role]!r}; fill it or drop the row")
         if ids.dtype.kind == "f" and ((ids % 1 == 0) & (ids.abs() < 2**53)).all():  # as an array of triples holds them
             triples[role] = ids.astype(np.int64)
-    ratings = as_matrix(frame[[columns["rating"]]])[:, 0] if len(frame) and "rating" in columns else np.ones(len(frame))
+    values = [columns[role] for role in ("rating", "count") if role in columns]
+    ratings = as_matrix(frame[values])[:, 0] if len(frame) and values else np.ones(len(frame))
     return pd.DataFrame({**{role: ids.array for role, ids in triples.items()}, "rating": ratings})
 
 

@@ -1,90 +1,132 @@
 """Ratings or events, checked, as rows of user, item, rating and time."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import Indices, listing, warn
-from mf_core.frames import time_ranks
+from mf_core.base import counted, warn
 from mf_core.screening import describe_wild, wild_values
 
 from .columns import ROLES, as_triples
+from .times import UNDATED, is_blank, just_after, read_event_times
 
 LEAST_TIMED = 100  # with fewer rows, held-out events could say nothing of time
 
 
 @dataclass(frozen=True)
 class Feedback:
-    """Checked feedback.
-
-    `rows` has one rating for each pair or, if `implicit`, positive counts in that column. Its times are ranks.
-    """
+    """Checked feedback. `rows` has one rating for each pair or, if `implicit`, positive counts in that column."""
 
     rows: pd.DataFrame
     implicit: bool
+    time_kind: str | None = None  # such as dates or numbers; None if the times give at most an order
 
     @property
     def noun(self) -> str:
         return "events" if self.implicit else "ratings"
 
+    @property
+    def timed(self) -> bool:
+        return bool(self.rows["time"].min() < self.rows["time"].max())
 
-def read_columns(frame: pd.DataFrame, columns: Mapping[str, Hashable], implicit: bool) -> Feedback:
-    implicit = implicit or "rating" not in columns
+    def joined(self, later: "Feedback") -> "Feedback":
+        """Return these rows and the `later` ones. Of a pair's ratings only the latest is kept."""
+        parts = [part.rows.astype({"user": object, "item": object}) for part in (self, later)]
+        rows = pd.concat(parts, ignore_index=True)
+        return Feedback(rows if self.implicit else rows[~_replaced(rows)], self.implicit, later.time_kind)
+
+    def placed(self, kind: str | None, latest: float) -> "Feedback":
+        """Return these rows on the calendar of earlier ones, whose times are of this `kind` and end at `latest`.
+
+        Rows whose times cannot be placed on it count as the newest.
+        """
+        if self.time_kind is None:
+            if kind and np.isfinite(self.rows["time"]).any():
+                warn("the new rows' dates could have the day or the month first, so they count as the newest")
+            return Feedback(
+                self.rows.assign(time=just_after(self.rows["time"].to_numpy(), latest)), self.implicit, kind
+            )
+        if kind not in (None, self.time_kind):
+            raise InputError(
+                f"the new rows' times are {self.time_kind}, and the model's are {kind}; convert them, or drop the "
+                "column so that the rows count as the newest"
+            )
+        return self
+
+    def subset(self, rows: pd.DataFrame) -> "Feedback":
+        return replace(self, rows=rows)
+
+
+def read_columns(frame: pd.DataFrame, columns: Mapping[str, Hashable], time_kind: str | None = None) -> Feedback:
+    """Read the columns of these roles: as events, unless one holds ratings. `time_kind` is that of earlier rows."""
+    if implicit := "rating" not in columns:
+        frame = _identified(frame, columns)
     triples = as_triples(frame, columns)
     if "time" not in columns:
         return read_triples(triples, implicit)
     try:
-        times = event_ranks(frame[columns["time"]])
+        times, kind = read_event_times(frame[columns["time"]], time_kind)
     except InputError as error:
         if not implicit and triples.dropna().duplicated(["user", "item"]).any():
             raise InputError(
                 f"some pairs are rated twice, and column {columns['time']!r} must say which is the later: {error}"
             ) from error
-        if len(frame) >= LEAST_TIMED:
+        if time_kind or len(frame) >= LEAST_TIMED:
             warn(f"lists do not use the times in column {columns['time']!r}: {error}")
         return read_triples(triples, implicit)
-    return read_triples(triples.assign(time=times), implicit, f"by column {columns['time']!r}")
+    return replace(read_triples(triples.assign(time=times), implicit, f"by column {columns['time']!r}"), time_kind=kind)
 
 
 def read_triples(
     triples: pd.DataFrame, implicit: bool, order: str = "by row, since no column is named 'time'"
 ) -> Feedback:
     """Return the feedback in rows of user, item and rating, without the rows that have no rating or no event."""
-    rows = triples if "time" in triples else triples.assign(time=0)
+    rows = triples if "time" in triples else triples.assign(time=UNDATED)
     return Feedback(_events(rows) if implicit else _latest_ratings(rows, order), implicit)
 
 
-def event_ranks(times: pd.Series) -> Indices:
-    """Return the times' ranks. Equal times share a rank, and a missing time comes first, with rank 0."""
-    codes, labels = times.factorize()
-    if (ranks := time_ranks(labels) if len(labels) else codes[:0]) is None:
-        raise InputError(f"write times such as {listing(labels[:1])} as year-month-day")
-    return np.asarray(np.r_[ranks + 1, 0][codes])
+def _identified(frame: pd.DataFrame, columns: Mapping[str, Hashable]) -> pd.DataFrame:
+    """Return the rows that name both a user and an item, and count the others in a warning."""
+    for role in ROLES[:2]:
+        if (blank := is_blank(frame[columns[role]])).any():
+            warn(f"left out {counted(blank.sum(), 'row')} with no {role} in column {columns[role]!r}")
+            frame = frame[~blank]
+    return frame
 
 
 def _events(rows: pd.DataFrame) -> pd.DataFrame:
-    if (negative := np.flatnonzero(rows["rating"] < 0)).size:
-        raise InputError(f"a count cannot be negative, as is {_place(rows, negative[0])}; 0 means no event")
+    if (returns := np.flatnonzero(rows["rating"] < 0)).size:
+        warn(
+            f"left out {counted(len(returns), 'row')} with a negative count, as returns; the first is "
+            f"{_place(rows, returns[0])}"
+        )
     return rows[rows["rating"] > 0]
+
+
+def _replaced(ratings: pd.DataFrame) -> pd.Series:
+    """Return a mask of the ratings that a later one of the same pair replaces."""
+    return ratings.sort_values("time", kind="stable").duplicated(["user", "item"], keep="last").sort_index()
 
 
 def _latest_ratings(rows: pd.DataFrame, order: str) -> pd.DataFrame:
     rated = rows[rows["rating"].notna()]
-    repeated = rated.sort_values("time", kind="stable").duplicated(["user", "item"], keep="last").sort_index()
-    if repeated.any():
+    if (repeated := _replaced(rated)).any():
         warn(f"{repeated.sum():,} of the ratings were replaced by a later rating of the same user and item, {order}")
-    latest = rated[~repeated]
-    ratings = latest[["rating"]].to_numpy(float)
-    if len(latest) and (wild := wild_values(ratings)).any():
+    warn_of_wild_ratings(latest := rated[~repeated])
+    return latest
+
+
+def warn_of_wild_ratings(rows: pd.DataFrame) -> None:
+    ratings = rows[["rating"]].to_numpy(float)
+    if len(rows) and (wild := wild_values(ratings)).any():
         warn(
-            f"far from all other ratings: {describe_wild(ratings, wild, lambda row, _: _place(latest, row))}. "
+            f"far from all other ratings: {describe_wild(ratings, wild, lambda row, _: _place(rows, row))}. "
             "It is used as given, and can spoil every prediction; unless it is real, correct it or drop its row (in a "
             "file, with --missing)"
         )
-    return latest
 
 
 def _place(rows: pd.DataFrame, row: int) -> str:

@@ -1,6 +1,7 @@
 """What `fit` takes: frames, grids, SciPy matrices and Cornac's datasets."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from mf_core import InputError
 from mf_core.base import as_matrix
 
 from .._cornac import Dataset
-from .columns import ROLES, find_columns, named, warn_of_guesses
+from .columns import ROLES, find_columns, named, still_present, warn_of_guesses
 from .feedback import Feedback, read_columns, read_triples
 from .ids import as_index, factorised
 
@@ -23,11 +24,26 @@ class Source:
     feedback: Feedback
     users: list[Any]  # in the order of Cornac's indices
     items: list[Any]
+    columns: dict[str, str] = field(default_factory=dict)  # the name of each role's column, if it came from a frame
 
 
-def read_source(data: Any, implicit: bool) -> Source:
+def read_source(
+    data: Any,
+    implicit: bool,
+    chosen: Mapping[str, Hashable] | None = None,
+    remembered: Mapping[str, str] | None = None,
+    time_kind: str | None = None,
+) -> Source:
+    """Read `data`, with the `chosen` columns of a frame.
+
+    Rows that follow a fit are read with its `remembered` columns where they have them, and with its `time_kind`.
+    """
+    if isinstance(data, Source):
+        return data
+    if chosen and not (isinstance(data, pd.DataFrame) or hasattr(data, "to_pandas")):
+        raise InputError(f"columns= names the columns of a frame, and this is a {type(data).__name__}")
     if isinstance(data, Dataset):
-        return _from_dataset(data, implicit)
+        return _from_dataset(data, implicit, time_kind)
     if sparse.issparse(data) and data.ndim == 2:
         return _from_matrix(data, range(data.shape[0]), range(data.shape[1]), implicit or data.dtype == bool)
     if implicit and isinstance(data, np.ndarray) and data.ndim == 2:
@@ -40,26 +56,29 @@ def read_source(data: Any, implicit: bool) -> Source:
             "expected a DataFrame, a SciPy sparse matrix, a cornac Dataset or, with implicit=True, an array of "
             f"0 and 1; got {type(data).__name__}"
         )
-    if implicit and (grid := _as_grid(frame)) is not None:
+    chosen = chosen or still_present(remembered or {}, frame)
+    if implicit and not chosen and (grid := _as_grid(frame)) is not None:
         if not (grid.index.is_unique and grid.columns.is_unique) or grid.index.hasnans:
             raise InputError("in a grid each row must be a different user, and each column a different item")
         return _from_matrix(sparse.coo_array(as_matrix(grid)), grid.index, grid.columns, implicit)
-    columns = find_columns(frame, {}, implicit)
-    warn_of_guesses(frame, columns, implicit)
-    return in_order_of_appearance(read_columns(frame, columns, implicit))
+    columns = find_columns(frame, chosen, implicit)
+    warn_of_guesses(frame, columns, chosen)
+    return in_order_of_appearance(read_columns(frame, columns, time_kind), columns)
 
 
-def in_order_of_appearance(feedback: Feedback) -> Source:
-    return Source(feedback, *(factorised(feedback.rows[role])[1].tolist() for role in ROLES[:2]))
+def in_order_of_appearance(feedback: Feedback, columns: Mapping[str, Hashable]) -> Source:
+    users, items = (factorised(feedback.rows[role])[1].tolist() for role in ROLES[:2])
+    return Source(feedback, users, items, {role: str(name) for role, name in columns.items()})
 
 
-def _from_dataset(data: Dataset, implicit: bool) -> Source:
+def _from_dataset(data: Dataset, implicit: bool, time_kind: str | None) -> Source:
     # Cornac goes on to add the test set's ids to these maps, and clears them between folds.
     users, items = (sorted(ids, key=ids.get) for ids in (data.uid_map, data.iid_map))
     rows, columns, ratings = data.uir_tuple
     frame = pd.DataFrame({"user": as_index(users)[rows], "item": as_index(items)[columns], "rating": ratings})
     frame = frame if data.timestamps is None else frame.assign(time=data.timestamps)
-    feedback = read_columns(frame, {role: role for role in frame.columns}, implicit)
+    roles = {"count" if implicit and name == "rating" else name: name for name in frame.columns}
+    feedback = read_columns(frame, roles, time_kind)
     return Source(feedback, users[: data.num_users], items[: data.num_items])
 
 

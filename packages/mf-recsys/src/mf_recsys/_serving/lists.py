@@ -12,8 +12,9 @@ from mf_core import InputError
 from mf_core.base import Floats, Indices, Mask, as_matrix, track, warn
 
 from .._clicks.products import blocks
-from .._feedback.histories import FeedbackGrid, Histories
+from .._feedback.histories import Histories
 from .._feedback.ids import as_index
+from .._feedback.log import FeedbackGrid, Log
 from .._ratings import UserBatch
 from .predictor import FittedFeedback
 from .ranking import RANKINGS, Lists, by_rating, by_score
@@ -57,36 +58,44 @@ class Lister:
             frames.append(frame.assign(user=labels[block][frame["user"].to_numpy()]))
         return pd.concat(frames, ignore_index=True).infer_objects()
 
-    def for_newcomer(self, history: Any, k: int, items: Any = None, exclude: Any = None) -> pd.DataFrame:
+    def for_newcomer(
+        self, history: Any, k: int, remove_seen: bool, items: Any, exclude: Any, in_order: bool = False
+    ) -> pd.DataFrame:
+        """Return the list for someone with this history. With `in_order`, a dict runs from first to last too."""
         if isinstance(items, Mapping) or isinstance(exclude, Mapping):
             raise InputError("someone new has no id; give items= and exclude= as lists")
-        histories, named = self._newcomer(history)
+        histories, named = self._newcomer(history, in_order)
         allowed = Choices(self.predictor.table, as_list([None]), items, exclude).allowed(slice(None))
-        allowed[0, named] = False
+        allowed[0, named] &= not remove_seen
         lists = self.top(UserBatch(histories, np.array([-1])), allowed, k := self._length(k))
         return self._frame(lists, k).drop(columns="user").infer_objects()
 
-    def similar(self, item: Any, k: int) -> pd.DataFrame:
+    def similar(self, item: Any, k: int, exclude: Any = None) -> pd.DataFrame:
         known, k = self.predictor.table.items, self._length(k)
         (column,), unknown = known.find([item])
         if unknown:
             raise InputError(f"{known.describe(unknown)}, so nothing is known to be like it")
-        others = ~np.isin(np.arange(len(known) + 1), [column, len(known)])
-        lists = by_score(self.predictor.ranker.similarities(column)[None], others[None], k)
+        if isinstance(exclude, Mapping):
+            raise InputError("similar items are for no user; give exclude= as a list")
+        others = Choices(self.predictor.table, as_list([None]), None, exclude).allowed(slice(None))
+        others[0, column] = False
+        lists = by_score(self.predictor.ranker.similarities(column)[None], others, k)
         return self._frame(lists, k).drop(columns="user").infer_objects()
 
-    def _newcomer(self, history: Any) -> tuple[Histories, np.ndarray]:
+    def _newcomer(self, history: Any, in_order: bool) -> tuple[Histories, np.ndarray]:
         """Return a new user's history, and the columns of all the items that it names."""
         predictor, known = self.predictor, self.predictor.table.items
+        if predictor.implicit and isinstance(history, pd.Series) and self._is_session(history):
+            history = history.tolist()
         if isinstance(history, Mapping | pd.Series):
             given = dict(history.items())
-            items, times = as_list(list(given)), np.zeros(len(given), np.int64)
+            items, times = as_list(list(given)), np.arange(len(given), dtype=float) * in_order
             values: Floats = (
                 as_matrix(pd.Series(given, dtype=object).to_frame("rating"))[:, 0] if given else np.empty(0)
             )
-        elif predictor.implicit and isinstance(history, list | tuple | np.ndarray):
+        elif predictor.implicit and isinstance(history, list | tuple | np.ndarray | pd.Index):
             items = as_list(history)
-            times, values = np.arange(len(items)), np.ones(len(items))
+            times, values = np.arange(len(items), dtype=float), np.ones(len(items))
         else:
             wanted = (
                 "a list of items, or a dict of their counts" if predictor.implicit else "a dict from items to ratings"
@@ -101,7 +110,21 @@ class Lister:
             raise InputError("a count cannot be negative; 0 means no event")
         used = (columns < len(known)) & (values > 0 if predictor.implicit else ~np.isnan(values))
         cells = np.zeros(used.sum(), np.int64), columns[used], values[used], times[used]
-        return Histories.of(*cells, (1, len(known) + 1), predictor.implicit), columns[used | (not predictor.implicit)]
+        log = Log.of(*cells, (1, len(known) + 1), predictor.implicit).rewound(np.inf)  # it has all just happened
+        return log.histories, columns[used | (not predictor.implicit)]
+
+    def _is_session(self, history: pd.Series) -> bool:
+        """Tell whether a series holds items, and not the counts of the items in its index."""
+        index, known = history.index, self.predictor.table.items
+        if not pd.api.types.is_numeric_dtype(history.infer_objects()):
+            return True
+        if history.name == "count" or index.name is not None or index.dtype.kind not in "iu":
+            return False
+        if index.equals(pd.RangeIndex(len(index))):
+            return True
+        if (known.positions(history) < len(known)).any():
+            raise InputError("this series could hold items, or their counts; give its .tolist() or its .to_dict()")
+        return False
 
     def _length(self, k: int) -> int:
         if not isinstance(k, int | np.integer) or (k < 1 and k != -1):

@@ -1,5 +1,6 @@
 """Predictions and lists in the caller's own ids."""
 
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -12,24 +13,29 @@ from mf_core.engine import SavedFit, check_no_network, prepare
 from mf_core.plugins import Settings
 
 from .._clicks.products import blocks
-from .._clicks.ranker import CountStrength, Ranker
+from .._clicks.ranker import FAMILY, VERSION, CountStrength, Ranker
 from .._feedback.columns import COUNTS_HINT
-from .._feedback.feedback import Feedback
-from .._feedback.histories import FeedbackGrid, Histories
+from .._feedback.feedback import Feedback, warn_of_wild_ratings
+from .._feedback.histories import Histories
+from .._feedback.log import FeedbackGrid
 from .._ratings import Forecast, RatingForecaster, UserBatch
 
 MOST_LEVELS = 101
+REFIT_SHARE = 0.15  # of the fitted rows; once more than this has been added, everything is fitted anew
 
 
 class FittedFeedback:
-    """A fit, and the feedback that was added to it. On ratings, the ranker is fitted when a list first needs it."""
+    """A fit, and the feedback that was added to it. On ratings, the ranker is fitted when a list first needs it.
+
+    An update makes a new object, so that another thread can go on using this one.
+    """
 
     def __init__(self, feedback: Feedback, settings: Settings, saved: SavedFit | None = None) -> None:
         self.feedback, self.implicit = feedback, feedback.implicit
-        self.added = Feedback(feedback.rows[:0], feedback.implicit)
+        self.added = feedback.subset(feedback.rows[:0])
         self.table = self._fitted = FeedbackGrid.of(feedback)
         self._rows = np.arange(len(self.table.users) + 1)  # of each user in the fit, or -1 if they have changed
-        self._seed = check_seed(settings.seed)
+        self._settings, self._seed = settings, check_seed(settings.seed)
         self.ratings: RatingForecaster | None = None
         if self.implicit:
             if saved is None:
@@ -42,23 +48,41 @@ class FittedFeedback:
             self._solved = run.solved
             self.ratings = RatingForecaster.fit(self.table.histories, model, run)
 
-    def add(self, feedback: Feedback) -> None:
-        """Take in later feedback with no new fit. If it raises an error, nothing has changed."""
+    def updated(self, feedback: Feedback) -> "FittedFeedback":
+        """Return the model with more feedback, which is fitted anew once enough has been added."""
         if feedback.implicit != self.implicit:
-            raise InputError("the model was fitted on ratings, and the new rows have none")
+            raise InputError("the model was fitted on ratings, and the new rows have none; name their column 'rating'")
         if feedback.rows.empty:
-            return
-        later = feedback.rows["time"] + (self.added.rows["time"].to_numpy().max(initial=-1) + 1)
-        rows = pd.concat([self.added.rows.astype({"user": object, "item": object}), feedback.rows.assign(time=later)])
-        added = Feedback(rows.reset_index(drop=True), self.implicit)
-        table = self._fitted.extended(added)
-        new = table.histories.select(table.histories.times > self._fitted.histories.times.max())
+            return self
+        added = self.added.joined(feedback.placed(self.added.time_kind, self.table.log.moments[-1]))
+        if len(added.rows) <= REFIT_SHARE * len(self.feedback.rows):
+            if self.ratings:
+                self.check_range(feedback.rows["rating"].to_numpy())
+            updated = self.extended(added)
+        else:
+            self.table.users.find(feedback.rows["user"])  # these refuse ids of the wrong type
+            self.table.items.find(feedback.rows["item"])
+            whole = self.feedback.joined(added)
+            if self.ratings:
+                warn_of_wild_ratings(whole.rows)
+            updated = FittedFeedback(whole, self._settings)
+        if "ranker" in vars(self):  # lists are being served, and should not wait
+            updated.ranker  # noqa: B018
+        return updated
+
+    def extended(self, added: Feedback) -> "FittedFeedback":
+        """Return the same fit with `added` as all the feedback that came after it."""
+        if added.rows.empty:
+            return self
+        other = copy(self)
+        other.added, other.table = added, self._fitted.extended(added)
+        log = other.table.log
+        new = log.histories.select(log.arrivals[log.latest] >= len(self.feedback.rows))
         if self.ratings:
-            self.check_range(feedback.rows["rating"].to_numpy())
-            self.ratings = self.ratings.extended(table.histories, new)
-        self.table, self.added = table, added
-        self._rows = np.where(new.lengths > 0, -1, np.arange(len(new.lengths)).clip(max=len(self._fitted.users)))
-        vars(self).pop("ranker", None)
+            other.ratings = self.ratings.extended(log.histories, new)
+        other._rows = np.where(new.lengths > 0, -1, np.arange(len(new.lengths)).clip(max=len(self._fitted.users)))  # noqa: SLF001
+        vars(other).pop("ranker", None)
+        return other
 
     @cached_property
     def ranker(self) -> Ranker:
@@ -66,14 +90,15 @@ class FittedFeedback:
 
     @cached_property
     def _fitted_ranker(self) -> Ranker:
-        histories = self._fitted.histories
-        strength = CountStrength.of(histories.values) if self.implicit else np.ones_like
-        return Ranker.fit(histories, strength, self._seed, self._solved)
+        strength = CountStrength.of(self._fitted.histories.values) if self.implicit else np.ones_like
+        return Ranker.fit(self._fitted.log, strength, self._seed, self._solved)
 
     def saved(self, rank_by: str) -> SavedFit:
         if rank_by == "appeal":
             self.ranker  # noqa: B018
-        return self.ratings.blend.saved() if self.ratings else SavedFit("", dict(self._solved.arrays))
+        fit = self.ratings.blend.saved() if self.ratings else SavedFit("", dict(self._solved.arrays))
+        current = [key for key in fit.arrays if key.startswith(VERSION) or not key.startswith(FAMILY)]
+        return SavedFit(fit.checksum, {key: fit.arrays[key] for key in current})
 
     def positions(self, users: Any, items: Any) -> tuple[Indices, Indices]:
         found = []

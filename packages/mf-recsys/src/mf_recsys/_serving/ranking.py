@@ -67,9 +67,10 @@ def by_rating(model: RatingForecaster, audience: UserBatch, met: Floats | None, 
 def _appeal(met: Floats, margins: Floats) -> Floats:
     """Combine the scores for interacting with the chance of liking, which never lowers a negative score.
 
-    `margins` say by how many deviations each rating is above average.
+    `margins` say by how many deviations each rating is above average. The rate of interacting grows about as the cube
+    of its score, so the chance enters by its cube root.
     """
-    liked = np.sqrt(ndtr(margins))
+    liked = np.cbrt(ndtr(margins))
     return np.asarray(met * np.where(met > 0, liked, 2 - liked))
 
 
