@@ -89,7 +89,7 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
     def _adopt(self, fit: IndexedFit, what: str) -> None:
         """Serve from this `fit`, and set what Cornac reads of a fitted model."""
         self._fit = fit
-        vars(self).pop("train_set", None)
+        self.__dict__.pop("train_set", None)
         self.val_set = None
         self.uid_map, self.iid_map = fit.user_indices, fit.item_indices
         self.num_users, self.num_items = len(fit.users), len(fit.items)

@@ -1,6 +1,6 @@
 """The items that each user interacted with, as the rows of a sparse grid."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -76,15 +76,14 @@ class Histories:
         return replace(self.select(at), rows=members, shape=(len(rows), self.shape[1]))
 
     def select(self, pairs: Mask | Indices) -> "Histories":
-        arrays = self.rows, self.columns, self.values, self.times, self.elapsed
-        rows, columns, values, times, elapsed = (array[pairs] for array in arrays)
-        return Histories(rows, columns, values, times, elapsed, self.occasions[pairs], self.shape)
+        arrays = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "shape"}
+        return replace(self, **{name: array[pairs] for name, array in arrays.items()})
 
-    def totals(self, entries: Floats) -> Floats:
+    def totals(self, entries: NDArray[np.floating]) -> Floats:
         """Return the sum of `entries` in each row."""
         return np.asarray(np.bincount(self.rows, entries, self.shape[0]), float)
 
-    def matrix(self, entries: Floats | float = 1.0) -> csr_array:
+    def matrix(self, entries: NDArray[np.floating] | float = 1.0) -> csr_array:
         """Return the sparse matrix with these `entries`, in single precision."""
         data = np.full(len(self), entries, np.float32)
         return csr_array((data, self.columns.astype(np.int32), self.starts.astype(np.int32)), self.shape)

@@ -5,6 +5,7 @@ Such a clock needs no unit, and neither a closed week nor a mistyped year can st
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -92,7 +93,8 @@ class FeedbackGrid:
         users = self.users.extended(added.rows["user"])
         items = self.items.extended(added.rows["item"])
         old = self.log.rows, self.log.columns, self.log.values, self.log.moments[self.log.times]
-        rows, columns, values, times = map(np.concatenate, zip(old, _entries(users, items, added), strict=True))
+        both: list[Any] = [np.concatenate(pair) for pair in zip(old, _entries(users, items, added), strict=True)]
+        rows, columns, values, times = both
         shape = len(users) + 1, len(items) + 1
         return FeedbackGrid(users, items, Log.of(rows, columns, values, times, shape, added.implicit))
 
