@@ -1,8 +1,9 @@
-"""A model's accuracy on a whole benchmark from a tenth of its questions, and the cost of a board of MMLU's size.
+"""A model's accuracy from a tenth of its questions, small boards, comparisons, and the cost of a board of MMLU's size.
 
-    python benchmarks/questions.py [FILE] [--parts accuracy scale]
+    python benchmarks/questions.py [FILE] [--parts accuracy small comparison scale]
 
-FILE is a wide table of 0 and 1: a column of models, and then a column for each question. `scale` needs none.
+FILE is a wide table of 0 and 1: a column of models, and then a column for each question. `comparison` and `scale` are
+simulated, and need none.
 """
 
 import argparse
@@ -16,15 +17,18 @@ import numpy as np
 import pandas as pd
 from comparing import show
 from measuring import with_peak_memory
-from scipy.special import expit
+from scipy.special import expit, ndtri
+from scipy.stats import binomtest
 from sklearn.linear_model import RidgeCV
 
 from mf_core import InputWarning
-from mf_llmeval import load_scores, predict_scores, select_tasks
+from mf_llmeval import Leaderboard, compare_models, load_scores, predict_scores, select_tasks
 
 FOLDS, REPEATS, SAMPLES = 5, 4, 20
 SHRINKAGES = 0.03, 0.1, 0.3, 0.5
 MODELS, QUESTIONS, ASKED, MORE_MODELS = 400, 14_000, 100, 10
+SMALL_BOARDS = 5, 13, 30
+SIMULATIONS = 400
 
 
 def greedy_gaussian(board: np.ndarray, new: np.ndarray, k: int, shrinkage: float) -> np.ndarray:
@@ -77,6 +81,45 @@ def accuracy(path: Path) -> pd.DataFrame:
     )
 
 
+def small(path: Path) -> pd.DataFrame:
+    """Random boards of a few models. Each other model answers a tenth of the questions, and at least 20."""
+    answers, rng, rows = load_scores(path).scores, np.random.default_rng(0), []
+    for size in (size for size in SMALL_BOARDS if size < len(answers)):
+        for _ in range(SAMPLES):
+            shuffled = answers.sample(frac=1, random_state=rng)
+            board, new = shuffled[:size], shuffled[size : size + SAMPLES]
+            average = predict_scores(board, new[select_tasks(board, max(20, board.shape[1] // 10))]).average()
+            truth = new.mean(axis=1)
+            error = 100 * (average["average"] - truth).abs().mean()
+            rows.append((size, error, truth.between(average["low"], average["high"]).mean()))
+    return pd.DataFrame(rows, columns=["models", "error", "inside our 90% interval"]).groupby("models").mean()
+
+
+def comparison() -> pd.DataFrame:
+    """How often a 90% interval leaves zero out, for two models that find the same questions hard.
+
+    With no lead that is the test's size, which should be 10%. With a lead it is the power.
+    """
+    rng, rows = np.random.default_rng(0), []
+    for questions, accuracy, lead in [
+        *((questions, accuracy, 0) for questions in (10, 50, 500) for accuracy in (0.6, 0.95)),
+        (50, 0.6, 0.15),
+        (500, 0.6, 0.05),
+    ]:
+        for _ in range(SIMULATIONS):
+            luck = 0.8**0.5 * rng.standard_normal(questions) + 0.2**0.5 * rng.standard_normal((2, questions))
+            answers = pd.DataFrame(luck < ndtri([[accuracy + lead], [accuracy]]), dtype=float)
+            errors = answers.sem(axis=1).replace(0, 1 / (questions + 2))  # as result files are read
+            totals = Leaderboard(100 * answers.mean(axis=1).to_frame(), standard_errors=100 * errors.to_frame())
+            wins, losses = ((answers.diff().iloc[1] == sign).sum() for sign in (-1, 1))
+            verdicts = [compare_models(board, 0, 1)["better"] is not None for board in (answers, totals)]
+            rows.append(
+                (questions, accuracy, lead, *verdicts, wins + losses and binomtest(wins, wins + losses).pvalue < 0.1)
+            )
+    columns = ["questions", "accuracy", "lead", "paired", "by standard errors", "McNemar's exact test"]
+    return pd.DataFrame(rows, columns=columns, dtype=float).groupby(columns[:3], sort=False).mean()
+
+
 def cpu_seconds(job: Callable[[], Any]) -> float:
     start = time.process_time()
     job()
@@ -116,13 +159,19 @@ def scale() -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("file", type=Path, nargs="?")
-    parser.add_argument("--parts", nargs="+", choices=["accuracy", "scale"], default=["accuracy", "scale"])
+    parts = {
+        "accuracy": lambda: accuracy(arguments.file),
+        "small": lambda: small(arguments.file),
+        "comparison": comparison,
+        "scale": scale,
+    }
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     arguments = parser.parse_args()
-    if "accuracy" in arguments.parts and arguments.file is None:
-        parser.error("accuracy needs FILE")
+    if {"accuracy", "small"} & set(arguments.parts) and arguments.file is None:
+        parser.error("accuracy and small need FILE")
     warnings.simplefilter("ignore", InputWarning)
     for part in arguments.parts:
-        show(accuracy(arguments.file) if part == "accuracy" else scale())
+        show(parts[part]())
 
 
 if __name__ == "__main__":

@@ -1,16 +1,19 @@
-"""Benchmark-score completion: the paper's folds, other folds, the strongest models, selection, and scale.
+"""Benchmark-score completion: the paper's folds, other folds, the strongest and newest models, comparisons, and costs.
 
-    python benchmarks/scores.py FOLDER [--parts paper folds frontier selection scale] [--models compact draft]
-                                       [--boards NAME ...]
+    python benchmarks/scores.py FOLDER [--parts paper folds frontier newest small comparison selection ranks scale]
+                                       [--models compact draft] [--boards NAME ...]
 
 FOLDER holds wide leaderboards, NAME.csv. Beside each, NAME.folds.json may give the paper's folds: a list of
-{"context": rows, "test": rows, "mi": columns}, as positions. The part `paper` takes only the boards that have them.
+{"context": rows, "test": rows, "mi": columns}, as positions. The part `paper` takes only the boards that have them,
+and `newest` and `ranks` only those with a column of release dates.
 """
 
 import argparse
 import json
+import time
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +26,7 @@ from sklearn.linear_model import RidgeCV
 from mf_core import InputWarning
 from mf_core.plugins import Case, Estimate, Settings
 from mf_llmeval import Leaderboard, backtest, load_scores, predict_scores
+from mf_llmeval._board.dates import release_days
 from mf_llmeval._board.scales import standard_units
 from mf_llmeval._evaluation.protocol import Question, coverage, gaussian, hold_out_models, model_folds, r2, reveal
 from mf_llmeval._scores.greedy import METHODS
@@ -34,6 +38,8 @@ PEERS = "gaussian", "ridge"
 FOLD_SEED = 42
 REPEATS = 4  # of the folds, or of the tasks that the strongest models show
 MMLU_SHAPE = 5452, 57
+NEWEST = 12
+SMALL_BOARD = 14
 
 
 def ridge(question: Question) -> Estimate:
@@ -51,7 +57,7 @@ def ridge(question: Question) -> Estimate:
 
 def estimates(question: Question, models: list[str]) -> Iterator[tuple[str, Estimate]]:
     for model in models:
-        forecast = ScorePredictor(question.context, Settings(model)).predict(question.shown)
+        forecast = ScorePredictor(question.context, Settings(model)).predict(question.shown, question.days)
         yield model, Estimate(forecast.mean, *forecast.interval(0.9))
     yield "gaussian", gaussian(question, 0)
     yield "ridge", ridge(question)
@@ -86,7 +92,8 @@ def folds(paths: list[Path], models: list[str]) -> pd.DataFrame:
     for path in paths:
         for seed in range(2 * REPEATS):
             rng = np.random.default_rng(seed)
-            for context, truth in model_folds(load_scores(path), rng, 5):
+            for context, held in model_folds(load_scores(path), rng, 5):
+                truth = held.to_numpy()
                 case = Case(Question(context, show_some(truth, 5, rng)), truth)
                 figures = {method: r2(case, estimate) for method, estimate in estimates(case.given, models)}
                 rows.append({"data": path.stem, "seed": seed, **figures})
@@ -100,7 +107,7 @@ def frontier(paths: list[Path], models: list[str]) -> pd.DataFrame:
     rows = {}
     for path in paths:
         context, strongest = hold_out_models(load_scores(path), "strongest")
-        strongest = strongest[(~np.isnan(strongest)).sum(1) > 5]
+        strongest = strongest[strongest.count(axis=1) > 5].to_numpy()
         truth = np.tile(strongest, (REPEATS, 1))
         shown = show_some(truth, min(5, truth.shape[1] // 3), np.random.default_rng(FOLD_SEED))
         known = ~np.isnan(truth) & (context.scores.nunique() >= 10).to_numpy()
@@ -121,6 +128,94 @@ def frontier(paths: list[Path], models: list[str]) -> pd.DataFrame:
     table = pd.DataFrame(rows).T
     table.loc["mean"] = {**table.mean(), "over the best peer": gmean(table["over the best peer"])}
     return table
+
+
+def dated_boards(paths: list[Path]) -> Iterator[tuple[str, Leaderboard]]:
+    """The boards that have release dates, from the oldest model to the newest."""
+    for path in paths:
+        if (board := load_scores(path)).released:
+            order = pd.Series(board.released).sort_values(kind="stable").index
+            yield path.stem, replace(board, scores=board.scores.loc[order])
+
+
+def newest(paths: list[Path], models: list[str]) -> pd.DataFrame:
+    """The 12 newest models show five percentages each, today and at two earlier cuts. Errors are in points."""
+    rows = []
+    for name, board in dated_boards(paths):
+        for cut in range(3):
+            scores = board.scores[: len(board.scores) - cut * NEWEST]
+            scores = scores.loc[:, scores.max().between(5, 100) & (scores[:-NEWEST].count() >= 5)]
+            held = pd.concat([scores[-NEWEST:]] * REPEATS)
+            truth, days = held.to_numpy(), release_days(board.released, held.index)
+            shown = show_some(truth, 5, np.random.default_rng(FOLD_SEED))
+            asked = ~np.isnan(truth) & np.isnan(shown)
+            for dates, released in (("without", {}), ("with", board.released)):
+                context = Leaderboard(scores[:-NEWEST], released=released)
+                for method, estimate in estimates(Question(context, shown, days), models):
+                    errors = (estimate.values - truth)[asked]
+                    figures = {"error": np.abs(errors).mean(), "bias": errors.mean()}
+                    figures["covered"] = coverage(Case(Question(context, shown), truth), estimate)
+                    if method in models or not released:
+                        rows.append({"data": name, "cut": cut, "dates": dates, "method": method, **figures})
+    return pd.DataFrame(rows).set_index(["data", "cut", "dates", "method"])
+
+
+def complete_splits(path: Path, size: int, held: int) -> Iterator[tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]]:
+    """Random boards of complete rows, each with further models and what those show: a third of the tasks, at most 5."""
+    scores, rng = load_scores(path).scores.dropna(), np.random.default_rng(FOLD_SEED)
+    for _ in range(REPEATS * (len(scores) >= size + held)):
+        sample = scores.sample(size + held, random_state=rng)
+        tasks = rng.choice(scores.columns, min(5, scores.shape[1] // 3), replace=False)
+        yield sample[:size], sample[size:], sample[size:][tasks]
+
+
+def small(paths: list[Path], models: list[str]) -> pd.DataFrame:
+    """The coverage of 90% intervals on boards of 14 models."""
+    rows = []
+    for path in paths:
+        for board, truth, shown in complete_splits(path, SMALL_BOARD, 20):
+            result = predict_scores(Leaderboard(board), shown, model=models[0])
+            (low, high), average = result.interval(), result.average()
+            row = {
+                "data": path.stem,
+                "scores": ((low <= truth) & (truth <= high)).drop(columns=shown.columns).mean(axis=None),
+            }
+            if (average["unit"] == "score").all():
+                row["averages"] = truth.mean(axis=1).between(average["low"], average["high"]).mean()
+            rows.append(row)
+    return pd.DataFrame(rows).groupby("data").mean()
+
+
+def comparison(paths: list[Path], models: list[str]) -> pd.DataFrame:
+    """Pairs of new models are compared on their averages, of which most scores are predicted, at the 90% level."""
+    rows = []
+    for path in paths:
+        for board, truth, shown in complete_splits(path, 30, 20):
+            result = predict_scores(Leaderboard(board), shown, model=models[0])
+            for first, second in truth.index.to_numpy().reshape(-1, 2):
+                if (found := result.compare(first, second))["unit"] == "score":
+                    actual = truth.loc[first].mean() - truth.loc[second].mean()
+                    winner, loser = (first, second) if actual > 0 else (second, first)
+                    verdicts = found["low"] <= actual <= found["high"], *(found["better"] == m for m in (winner, loser))
+                    rows.append((path.stem, *verdicts))
+    table = pd.DataFrame(rows, columns=["data", "covered", "right verdict", "wrong verdict"]).set_index("data")
+    return pd.concat([table.groupby("data").mean(), table.mean().to_frame(f"all {len(table)} pairs").T])
+
+
+def ranks(paths: list[Path], models: list[str]) -> pd.DataFrame:
+    """CPU seconds to predict the 12 newest models from five scores each, and then to average and rank them."""
+    rows = {}
+    for name, board in dated_boards(paths):
+        shown = show_some(board.scores[-NEWEST:].to_numpy(), 5, np.random.default_rng(FOLD_SEED))
+        for model in models:
+            predict_scores(np.diag([0.2, 0.4, 0.6]), [0.1, np.nan, 0.3], model=model)  # loads the weights
+            start = time.process_time()
+            result = predict_scores(Leaderboard(board.scores[:-NEWEST]), shown, model=model)
+            result.to_frame()
+            middle = time.process_time()
+            result.average(), result.rank()
+            rows[name, model] = {"predict": middle - start, "average and rank": time.process_time() - middle}
+    return pd.DataFrame(rows).T.eval("ratio = `average and rank` / predict")
 
 
 def selection(paths: list[Path], models: list[str]) -> pd.DataFrame:
@@ -163,7 +258,9 @@ def quieten() -> None:
 
 
 def main() -> None:
-    parts = {"paper": paper, "folds": folds, "frontier": frontier, "selection": selection, "scale": scale}
+    parts = {
+        part.__name__: part for part in (paper, folds, frontier, newest, small, comparison, selection, ranks, scale)
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

@@ -1,5 +1,4 @@
 import json
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +38,8 @@ def folder(tmp_path):
     """Writes {name: JSON} into a fresh folder."""
 
     def write(files):
-        root = Path(tempfile.mkdtemp(dir=tmp_path))
+        root = tmp_path / f"folder{len(list(tmp_path.iterdir()))}"
+        root.mkdir()
         for name, content in files.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_text(content if isinstance(content, str) else json.dumps(content))

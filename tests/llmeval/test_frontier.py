@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mf_core import InputError
+from mf_core import InputError, InputWarning
 from mf_llmeval import Leaderboard, backtest, load_scores, predict_scores, select_tasks
 
 pytestmark = pytest.mark.filterwarnings("ignore::mf_core.InputWarning")
@@ -81,3 +81,52 @@ def test_select_shows_the_figure_for_the_strongest(mf, scores, tmp_path):
     assert "strongest 5 models held out" in said
     assert float(said.split("missed by ")[1].split()[0]) == pytest.approx(row["average_error"], abs=1e-4)
     assert "strongest" not in mf(*select, "--no-check").stderr
+
+
+@pytest.fixture(scope="module")
+def dated(board):
+    """Task 7 gains 100 points a year at any ability. The last six models are new, and show tasks 0 to 2."""
+    days = np.random.default_rng(0).permutation(40) * 20
+    table = board.assign(**{"release date": (pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")).astype(str)})
+    table[7] += days * 100 / 365
+    table = table.sort_values("release date")
+    return table[:-6], table[-6:]
+
+
+def test_release_dates_carry_a_trend_to_the_newest_models(dated):
+    old, new = dated
+    shown = new[[0, 1, 2, "release date"]]
+    scores, dates = old.drop(columns="release date"), pd.concat(dated)["release date"]
+    plain = predict_scores(scores, new[[0, 1, 2]], model="draft").values
+    found = predict_scores(old, shown, model="draft").values
+    assert (found[7] - new[7]).abs().mean() < 0.5 * (plain[7] - new[7]).abs().mean()
+    for same in (
+        predict_scores(scores, new[[0, 1, 2]], released=dates, model="draft"),
+        predict_scores(load_scores(old), load_scores(shown), model="draft"),
+    ):
+        np.testing.assert_allclose(same.values, found)
+
+
+def test_a_date_far_ahead_counts_as_a_near_one(dated):
+    far, further = (
+        predict_scores(dated[0], {0: 1200, "release date": f"{year}-01"}, model="draft") for year in (2030, 2099)
+    )
+    np.testing.assert_allclose(far.values, further.values)
+    assert far.values[7].item() < 1550
+
+
+def test_dates_that_cannot_be_used_are_named(dated, board):
+    with pytest.warns(InputWarning, match="'03/04/2026' is not used; write dates year first"):
+        predict_scores(dated[0], {0: 1200, "release date": "03/04/2026"}, model="draft")
+    with pytest.raises(InputError, match="a date for no model of the leaderboard"):
+        predict_scores(board, {0: 1200}, released={"new": "2026-01-01"})
+
+
+def test_a_task_that_only_now_takes_off_is_followed():
+    abilities = np.linspace(-1.7, 1.7, 40)
+    scores = ratings(abilities)
+    scores[7] = (1200 + 150 * (abilities - 0.5).clip(0)).astype(float)
+    scores.loc[scores.index % 2 == 0, 7] = np.nan
+    predicted = predict_scores(scores, dict.fromkeys(range(4), 1200 + 50 * 2.2), model="draft").values[7].item()
+    line = np.polyval(np.polyfit(abilities[1::2], scores[7].dropna(), 1), 2.2)
+    assert line + 30 < predicted < 1200 + 150 * 1.7

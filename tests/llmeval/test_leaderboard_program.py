@@ -60,8 +60,8 @@ def test_the_gaussian_baseline_is_a_regression_when_models_abound(leaderboard):
 def test_each_model_is_held_out_once_and_never_in_its_context(scores):
     folds = list(_evaluation.model_folds(Leaderboard(scores), np.random.default_rng(0)))
     assert len(folds) == 10
-    assert sorted(score for _, truth in folds for score in truth[:, 0]) == sorted(scores["task0"])
-    assert not any(context.scores["task0"].isin(truth[:, 0]).any() for context, truth in folds)
+    assert sorted(score for _, truth in folds for score in truth["task0"]) == sorted(scores["task0"])
+    assert not any(context.scores["task0"].isin(truth["task0"]).any() for context, truth in folds)
 
 
 @pytest.mark.parametrize("name", ["wide.csv", "long.csv"])

@@ -1,5 +1,7 @@
 """Boards of right and wrong answers."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +11,7 @@ from scipy.special import expit
 from mf_core import InputError, InputWarning
 from mf_llmeval import backtest, load_scores, next_task, predict_scores, select_tasks
 
-pytestmark = pytest.mark.filterwarnings("ignore:model .* scores beyond:mf_core.InputWarning")
+pytestmark = pytest.mark.filterwarnings("ignore:model .* every model of the leaderboard:mf_core.InputWarning")
 
 
 def simulate(models=160, questions=300, seed=0):
@@ -49,7 +51,8 @@ def test_a_fully_answered_model_has_its_own_accuracy_and_rank(answers):
     result, totals = predict_scores(answers[1:], answers[:1]), answers.sum(axis=1)
     assert result.average().iloc[0, :3].tolist() == pytest.approx([totals[0] / 300] * 3)
     assert result.average(["q1", "q2"])["average"].item() == answers.iloc[0, 1:3].mean()
-    assert result.rank().iloc[0].tolist() == [1 + (totals > totals[0]).sum()] * 3
+    rank, best, worst = result.rank().iloc[0]
+    assert best < rank == 1 + (totals > totals[0]).sum() < worst
 
 
 def test_neither_order_nor_company_matters(answers):
@@ -100,3 +103,39 @@ def test_the_backtest_scores_the_accuracy(answers):
     assert error["variance", 100] < error["variance", 10] < error["random", 10] < 0.1
     assert result.table["r2_unselected"].between(0.05, 0.4).all()
     assert result.plot(Figure().subplots()).axes[0].lines[0].get_ydata().tolist() == error["variance"].tolist()
+
+
+def test_intervals_hold_on_small_boards():
+    covered = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        logits = (
+            rng.normal(-2, 1, (36, 1)) + rng.normal(0, 2.5, 300) + rng.normal(size=(36, 2)) @ rng.normal(size=(2, 300))
+        )
+        answers = pd.DataFrame(rng.random(logits.shape) < expit(logits), dtype=float)
+        board, new = answers[:8], answers[8:]
+        average = predict_scores(board, new[select_tasks(board)]).average()
+        covered += new.mean(axis=1).between(average["low"], average["high"]).tolist()
+    assert 0.85 < np.mean(covered) < 0.98
+
+
+def test_questions_are_chosen_for_the_targets_skill():
+    rng = np.random.default_rng(0)
+    chances = expit(2 * rng.normal(size=(80, 2)))[:, [0] * 60 + [1] * 30]
+    names = [f"{task}/{n}" for task in ("art", "law", "sums", "maths", "logic", "proofs") for n in range(15)]
+    answers = pd.DataFrame(rng.random(chances.shape) < chances, columns=names, dtype=float)
+    assert {name.split("/")[0] for name in select_tasks(answers, 5, targets="proofs")} == {"logic"}
+
+
+def test_a_response_matrix_in_json_lines(folder):
+    lines = [("a", {"q1": 1, "q2": False}), ("b", {"q2": 1, "q1": None}), ("a", {"q3": 1})]
+    text = "\r\n".join(json.dumps({"subject_id": model, "responses": marks}) for model, marks in lines)
+    scores = load_scores(folder({"r.jsonl": text + "\n\n"}) / "r.jsonl").scores
+    np.testing.assert_equal(scores.to_dict("list"), {"q1": [1, np.nan], "q2": [0, 1], "q3": [1, np.nan]})
+    for line, message in (
+        ('{"model": "a"}', "line 4 is not like"),
+        ('{"subject_id": "b", "responses": {"q1": "yes"}}', "line 4 has 'yes' for question 'q1'"),
+        ('{"subject_id": "b", "responses": {"q2": 0}}', "'b' has more than one answer"),
+    ):
+        with pytest.raises(InputError, match=message):
+            load_scores(folder({"r.jsonl": f"{text}\n{line}"}) / "r.jsonl")

@@ -182,3 +182,19 @@ def test_a_tasks_own_time_is_its_cost_and_otherwise_its_share(folder):
 
     board = load_scores(folder({"1.json": run("a", "40.0", x=100, y=300), "2.json": run("b", "7.5", x=100)}))
     assert board.costs == {"x": 7.5, "y": 30}
+
+
+def test_inspects_samples_add_up_to_its_results(written):
+    board = load_scores(written / "inspect", questions=True)
+    assert board.scores.columns.tolist() == [f"sums/{number}" for number in range(1, 7)]
+    assert board.scores.mean(axis=1).to_dict() == {"mockllm/a": 3 / 6, "mockllm/b": 4 / 6}
+    assert load_scores(next((written / "inspect").glob("*.json")), like=board).scores.shape == (1, 6)
+
+
+def test_messages_about_odd_files_are_short_and_plain(folder):
+    odd = {"list.json": {"results": [{"acc": 0.6}]}, "row.json": {"results": {"t": 0.5}}}
+    odd |= {f"{'long' * 9}{n}.json": " " * n + "{" for n in range(9)}
+    with pytest.warns(InputWarning, match="lists all 11") as said:
+        board = load_scores(folder({"good.json": {"results": {"t": {"acc": 0.5}}}, **odd}))
+    assert len(str(said[0].message)) < 360
+    assert "attribute" not in str(board.skipped)

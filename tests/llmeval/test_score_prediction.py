@@ -199,3 +199,21 @@ def test_unusable_leaderboards_are_refused(scores):
         predict(scores.reset_index(), {})
     with pytest.raises(InputError, match="limit of 2,000"):
         predict(np.eye(3, 2001) / 2, {})
+
+
+@pytest.mark.parametrize(("lower", "words"), [((), "is weaker than"), (["task0", "task1"], "scores beyond")])
+def test_a_weak_model_is_told_from_a_strong_one(scores, lower, words):
+    with pytest.warns(InputWarning, match=words):
+        predict(scores, {"task0": 0.0, "task1": 0.0}, lower_is_better=lower)
+
+
+def test_a_low_percentage_is_told_from_a_fraction():
+    rng = np.random.default_rng(0)
+    scores = pd.DataFrame(rng.uniform(40, 95, (30, 1)) + rng.normal(0, 1, (30, 4)))
+    weak, slip = [0.4, 12, 9, 15], [0.7, 69, 71, 70]
+    assert predict(np.r_[scores, [weak]], [70, 70, 70, np.nan]).values[0, 3] == pytest.approx(70, abs=4)
+    with pytest.warns(InputWarning, match="mix fractions"):
+        predict(np.r_[scores, [slip]], [70, 70, 70, np.nan])
+    for row, words in ((weak, "is weaker than"), (slip, "if it is a fraction")):
+        with pytest.warns(InputWarning, match=words):
+            predict(scores, row)

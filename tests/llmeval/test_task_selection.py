@@ -141,3 +141,32 @@ def test_the_backtest_refuses_what_it_cannot_score(scores):
         backtest(scores[:4])
     with pytest.raises(InputError, match="folds must be"):
         backtest(scores, folds=1)
+
+
+@pytest.mark.parametrize("method", ["variance", "mi"])
+def test_targets_get_the_tasks_that_predict_them(families, method):
+    assert select_tasks(families, 1, targets="c1", method=method) == ["c2"]
+    assert sorted(initials(select_tasks(families, 2, targets=["c1", "b[12]"], method=method))) == ["b", "c"]
+
+
+def test_the_next_task_and_the_program_take_targets(mf, families, tmp_path):
+    assert next_task(families, {"a1": 50}, targets=["c1"], model="draft") == "c2"
+    assert next_task(families, {"c1": 50}, targets=["c1"], model="draft") is None
+    families.rename_axis("model").to_csv(tmp_path / "board.csv")
+    done = mf("select", tmp_path / "board.csv", "-k", 1, "--target", "c2", "--model", "draft")
+    assert done.stdout.split() == ["c1"]
+    assert "averages on the targets" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"targets": "*"}, "every task is a target"),
+        ({"targets": []}, "must include a task"),
+        ({"targets": "c3"}, "no task 'c3'"),
+        ({"targets": "c1", "method": "entropy"}, "takes no account of targets"),
+    ],
+)
+def test_faulty_targets_are_refused(families, options, message):
+    with pytest.raises(InputError, match=message):
+        select_tasks(families, 1, **options)

@@ -6,7 +6,7 @@ import click
 
 from mf_core.plugins import Adapter, Baseline, Design, Metric, hookimpl
 
-from ._cli.commands import predict, select
+from ._cli.commands import compare, predict, select
 
 DOMAIN = "leaderboard"
 
@@ -48,4 +48,4 @@ def mf_baselines() -> list[Baseline]:
 
 @hookimpl
 def mf_commands() -> list[click.Command]:
-    return [select, predict]
+    return [select, predict, compare]

@@ -1,14 +1,15 @@
 """A benchmark and its subtasks. A leaderboard holds one level of it, so that neither can leak the other."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import listing
+from mf_core.base import Mask, listing
 
 from .leaderboard import Leaderboard, named_tasks
 from .summaries import goes_on_from
@@ -45,6 +46,15 @@ def members_of(groups: Groups, scores: pd.DataFrame, parts: Parts) -> dict[str, 
     if every.has_duplicates:
         raise InputError(f"task {listing(every[every.duplicated()].unique())} is in two groups; keep it in one")
     return found
+
+
+def matching_tasks(names: Any, tasks: pd.Index) -> Mask:
+    """Mark the tasks that are named. A name that is no task's is a pattern such as "mmlu_*", or a group's: "mmlu"."""
+    chosen = np.zeros(len(tasks), bool)
+    for name in names if isinstance(names, Iterable) and not isinstance(names, str) else [names]:
+        members = [] if name in tasks else [t for t in tasks if fnmatchcase(str(t), str(name)) or goes_on_from(t, name)]
+        chosen |= tasks.isin(members or named_tasks([name], tasks))
+    return chosen
 
 
 def one_level(board: Leaderboard, parts: Parts, groups: Mapping[str, list[Any]]) -> Leaderboard:

@@ -1,6 +1,6 @@
 """A leaderboard, and the checks that a user's scores and task names pass on the way in."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any
@@ -11,8 +11,9 @@ import pandas as pd
 from mf_core import InputError
 from mf_core.base import Mask, as_matrix, listing, warn
 
+from .dates import split_dates
 from .setups import difference
-from .summaries import not_tasks
+from .summaries import error_columns, not_tasks
 
 MOST_TASKS = 2000  # a covariance over tasks is held and inverted
 MOST_QUESTIONS = 100_000
@@ -34,6 +35,10 @@ class Leaderboard:
     groups: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # the subtasks of which a task is the mean
     dates: Mapping[Any, pd.Timestamp] = field(default_factory=dict)  # each model's, to hold out the newest
     not_tasks: Collection[Any] = ()  # columns that are predicted, but neither selected nor averaged
+    released: Mapping[Any, pd.Timestamp] = field(default_factory=dict)  # release dates, which predictions use
+    standard_errors: pd.DataFrame | None = field(default=None, repr=False)  # models × tasks, where they are recorded
+    # For a model and task whose run was logged, a function that reads its mark on each question.
+    answers: Mapping[tuple[Any, Any], Callable[[], pd.Series]] = field(default_factory=dict, repr=False)
 
 
 def holds_answers(scores: pd.DataFrame) -> bool:
@@ -47,16 +52,31 @@ def countable(board: Leaderboard) -> Mask:
     return np.asarray(board.scores.notna().any() & ~board.scores.columns.isin(board.not_tasks))
 
 
-def as_leaderboard(scores: Any, lower_is_better: Collection[Any] = (), bounds: Bounds | None = None) -> Leaderboard:
+def with_error_columns(board: Leaderboard) -> Leaderboard:
+    """Take the board's standard errors from its columns such as "arc_stderr", if it has any."""
+    if not (columns := error_columns(board.scores.columns)):
+        return board
+    errors = board.scores[list(columns)].rename(columns=columns)
+    return replace(board, standard_errors=errors.loc[:, ~errors.columns.duplicated()])
+
+
+def can_predict(scores: pd.DataFrame) -> bool:
+    """Tell whether a leaderboard holds enough to learn from."""
+    return bool(scores.notna().any(axis=1).sum() >= 3 and (scores.max() > scores.min()).any())
+
+
+def as_leaderboard(
+    scores: Any, lower_is_better: Collection[Any] = (), bounds: Bounds | None = None, *, to_predict: bool = True
+) -> Leaderboard:
     """Return a checked leaderboard with float scores. The arguments add to what a `Leaderboard` already says."""
-    board = scores if isinstance(scores, Leaderboard) else Leaderboard(scores)
+    board = scores if isinstance(scores, Leaderboard) else _from_table(scores)
     frame = _numeric(board.scores)
     if frame.shape[1] > (MOST_QUESTIONS if (answers := holds_answers(frame)) else MOST_TASKS):
         raise InputError(
             f"{frame.shape[1]:,} tasks are more than the limit of {MOST_TASKS:,}, or {MOST_QUESTIONS:,} questions "
             "that are each scored 0 or 1; tasks go in columns"
         )
-    if frame.notna().any(axis=1).sum() < 3 or not (frame.max() > frame.min()).any():
+    if to_predict and not can_predict(frame):
         raise InputError("the leaderboard needs at least 3 models with scores, and a task on which they differ")
     lower = named_tasks(board.lower_is_better, frame.columns) + named_tasks(lower_is_better, frame.columns)
     limits = {**board.bounds, **(bounds or {})}
@@ -72,9 +92,10 @@ def as_leaderboard(scores: Any, lower_is_better: Collection[Any] = (), bounds: B
     return board
 
 
-def as_new_models(new: Any, board: Leaderboard) -> pd.DataFrame:
-    """Return one or many new models' scores as a checked frame over the leaderboard's tasks."""
+def as_new_models(new: Any, board: Leaderboard) -> Leaderboard:
+    """Return one or many new models, with their scores as a checked frame over the leaderboard's tasks."""
     tasks = board.scores.columns
+    source = new if isinstance(new, Leaderboard) else None
     if isinstance(new, Leaderboard):
         _warn_of_setups(new, board)
         scores = _in_groups(new.scores, board)
@@ -90,13 +111,16 @@ def as_new_models(new: Any, board: Leaderboard) -> pd.DataFrame:
     if not len(new):
         raise InputError("there is no new model; give one row for each")
     _check_distinct(new.columns)
+    if source is None:
+        source = _from_table(new)
+        new = source.scores.drop(columns=[name for name in error_columns(new.columns) if name not in tasks])
     new = _in_groups(new, board)
     named_tasks(new.columns, tasks)
     frame = _numeric(new.reindex(columns=tasks))
     _check_bounds(frame, board.bounds)
     if (outside := ((frame < 0) | (frame > 1)).to_numpy()).any() and holds_answers(board.scores):
         raise InputError(f"{describe_cell(frame, *np.argwhere(outside)[0])}, but answers are scored from 0 to 1")
-    return frame
+    return replace(source, scores=frame, groups=board.groups)
 
 
 def named_tasks(names: Any, tasks: pd.Index) -> list[Any]:
@@ -104,15 +128,27 @@ def named_tasks(names: Any, tasks: pd.Index) -> list[Any]:
     listed = list(dict.fromkeys(names if isinstance(names, Iterable) and not isinstance(names, str) else [names]))
     for name in listed:
         if name not in tasks:
-            spellings = {str(task).casefold(): task for task in tasks}
-            nearest = [repr(spellings[match]) for match in get_close_matches(str(name).casefold(), spellings, 3, 0)]
-            raise InputError(f"the leaderboard has no task {name!r}; the nearest names are {', '.join(nearest)}")
+            raise InputError(
+                f"the leaderboard has no task {name!r}; the nearest names are {nearest_names(name, tasks)}"
+            )
     return listed
+
+
+def nearest_names(name: Any, names: Iterable[Any]) -> str:
+    spellings = {str(other).casefold(): other for other in names}
+    return ", ".join(repr(spellings[match]) for match in get_close_matches(str(name).casefold(), spellings, 3, 0))
 
 
 def describe_cell(frame: pd.DataFrame, row: int, column: int) -> str:
     model, task = frame.index.tolist()[row], frame.columns.tolist()[column]
     return f"model {model!r} has {frame.iat[row, column]:g} on task {task!r}"
+
+
+def _from_table(scores: Any) -> Leaderboard:
+    if not isinstance(scores, pd.DataFrame):
+        return Leaderboard(scores)
+    frame, dates = split_dates(scores)
+    return with_error_columns(Leaderboard(frame, dates=dates, released=dates))
 
 
 def _warn_of_setups(new: Leaderboard, board: Leaderboard) -> None:

@@ -1,8 +1,7 @@
 """What a result file says, whichever tool wrote it."""
 
 import math
-import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeGuard
 
@@ -10,9 +9,6 @@ import pandas as pd
 
 NO_LIMIT = "none"
 NOT_SCORES = ("alias", "name", "sample_len", "sample_count", "samples")
-# Arguments that make another model of the same weights. Floats of 16 bits or more score alike, and do not.
-VARIANT_ARGUMENT = re.compile(r"quant|[248]bit|low_bit|gguf|gptq|awq|subfolder|thinking|reasoning_(effort|tokens)")
-NARROW_TYPE = re.compile(r"int[248]|[248]bit|fp[48]|float[48]|nf4", re.IGNORECASE)
 
 
 class UnusableError(Exception):
@@ -21,7 +17,7 @@ class UnusableError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """One variant of a model, on one task, in one set-up."""
+    """One run of a model, on one task, in one set-up."""
 
     model: str
     task: str
@@ -35,7 +31,10 @@ class Result:
     date: float = 0.0
     commit: str = ""  # of the model's weights
     file: str = ""
-    answers: pd.DataFrame | None = None  # questions × entries
+    settings: dict[str, str] = field(default_factory=dict)  # how the model was loaded
+    generation: dict[str, str] = field(default_factory=dict)  # how it was sampled, which its task may have chosen
+    errors: dict[str, float] = field(default_factory=dict)  # the standard errors of the entries
+    answers: Callable[[], pd.DataFrame] | None = None  # reads the marks (questions × entries), where they were logged
     texts: pd.Series | None = None  # a checksum of each question
 
     @property
@@ -52,7 +51,7 @@ class Report:
 
 def setup_of(**fields: Any) -> dict[str, str]:
     """Return a set-up of these fields as text, without those that are unknown."""
-    return {name: _text(value) for name, value in fields.items() if value is not None}
+    return {name: as_text(value) for name, value in fields.items() if value is not None}
 
 
 def limit_of(asked: Any, done: int | None, size: int | None) -> Any:
@@ -67,23 +66,20 @@ def limit_of(asked: Any, done: int | None, size: int | None) -> Any:
     return None if asked else NO_LIMIT
 
 
-def variant_name(model: str, arguments: Mapping[str, Any]) -> str:
-    """Return a model's name with the arguments that make it a variant, such as "org/model@step1 (load_in_4bit)"."""
-    marks = [
-        name if _text(value) == "yes" else f"{name}={_text(value)}"
-        for name, value in sorted(arguments.items())
-        if (VARIANT_ARGUMENT.search(name) and _is_set(name, value))
-        or (name.endswith("dtype") and NARROW_TYPE.search(str(value)))
-    ]
-    revision = arguments.get("revision")
-    return model + (f"@{revision}" if revision and revision != "main" else "") + f" ({', '.join(marks)})" * bool(marks)
-
-
 def scores_of(row: Mapping[str, Any]) -> dict[str, float]:
     return {
         key: float(value)
         for key, value in row.items()
         if is_number(value) and key.split(",")[0] not in NOT_SCORES and "stderr" not in key
+    }
+
+
+def errors_of(row: Mapping[str, Any]) -> dict[str, float]:
+    """Return the standard errors in a row of results, by their entries: "acc_stderr,none" is that of "acc,none"."""
+    return {
+        key.replace("_stderr", ""): float(value)
+        for key, value in row.items()
+        if "_stderr" in key and is_number(value) and value >= 0
     }
 
 
@@ -103,12 +99,7 @@ def is_number(value: Any) -> TypeGuard[float]:
     return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < math.inf
 
 
-def _is_set(name: str, value: Any) -> bool:
-    """Tell whether an argument departs from its default. Thinking is on by default, so there "no" counts."""
-    return _text(value) not in ("", "None", "{}") and (_text(value) != "no" or "thinking" in name)
-
-
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     if is_number(value):
         return f"{value:.12g}"
     return {"True": "yes", "true": "yes", "False": "no", "false": "no"}.get(str(value), str(value))

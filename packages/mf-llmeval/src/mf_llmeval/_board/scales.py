@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from mf_core.base import Floats, Grid, Mask
 from mf_core.screening import Screen
 
-from .leaderboard import Leaderboard
+from .leaderboard import Leaderboard, holds_answers
 
 MARGIN = 0.1  # the logit's poles lie this share of the range outside the bounds, so that 0% and 100% are ordinary
 SWEEPS = 20  # iterations in the fit of models' abilities and tasks' levels
@@ -69,6 +69,13 @@ class WildScores:
 
     def __call__(self, rows: Floats) -> Mask:
         return np.asarray(self._screen(rows).wild & ~((rows >= 0) & (rows <= self._top)))
+
+
+def without_wild(board: Leaderboard) -> Leaderboard:
+    """Return the board with a gap in place of each wild score."""
+    if holds_answers(board.scores):
+        return board
+    return replace(board, scores=board.scores.mask(WildScores(board)(board.scores.to_numpy())))
 
 
 def fit_scales(board: Leaderboard) -> Scales:

@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from .aggregates import find_aggregates
+
 SUMMARY = "it is a summary of the other tasks, and would leak them"
 RESCALED = "it is another column on another scale, and would leak it"
 METADATA = "it describes the model or the run, and is no score"
@@ -20,6 +22,7 @@ FACTS = re.compile(
     r"|zero shot)( (b|m|k|gb|mb|kg|usd|s|ms|fp|in|per|tokens|parameters|billions?|millions?))*"
     r"|hub|url|(avg|average|mean) (length|tokens)|(.+ )?(stderr|std|stdev|ci|standard error)"
 )
+ERROR_OF = re.compile(r"(.+?)[\W_]+(stderr|std[\W_]?err(or)?|standard[\W_]error)\W*", re.IGNORECASE)
 COUNTS = re.compile(r"generation|(n|num|number of) .+")  # facts only if they are whole numbers
 
 LEAST_MODELS = 5  # the fewest models with which a column is recognised as an average by its numbers
@@ -39,6 +42,7 @@ def not_tasks(scores: pd.DataFrame) -> dict[Any, str]:
     found |= {
         name: METADATA for name, own in spelt.items() if COUNTS.fullmatch(" ".join(own)) and _is_whole(scores[name])
     }
+    found |= dict.fromkeys(error_columns(scores.columns), METADATA)
     found |= {name: RESCALED for name, own in spelt.items() if own[-1:] == ["raw"] and own[:-1] in spelt.values()}
     found = {name: SUMMARY for name, own in spelt.items() if _is_named_a_summary(name, own, spelt)} | found
     rest = scores.drop(columns=list(found))
@@ -50,7 +54,14 @@ def not_tasks(scores: pd.DataFrame) -> dict[Any, str]:
         nearest = complete.sub(complete.mean(axis=1), axis=0).abs().mean().idxmin()
         if is_mean_of(rest[nearest], rest.drop(columns=nearest), CLOSE_TO_ALL):
             found[nearest] = SUMMARY
-    return found
+    rest = scores.drop(columns=list(found))
+    return found | dict.fromkeys(find_aggregates(rest, rest.columns, fewest=2), SUMMARY)
+
+
+def error_columns(names: pd.Index) -> dict[Any, Any]:
+    """Map each column of standard errors, such as "arc_stderr", to its task."""
+    matches = {name: ERROR_OF.fullmatch(str(name)) for name in names}
+    return {name: match[1] for name, match in matches.items() if match and match[1] in names}
 
 
 def namesakes(names: pd.Index) -> dict[Any, list[Any]]:

@@ -14,7 +14,7 @@ from .._board.scales import guess_bounds
 from .._reading.loading import load_scores
 from .._reading.rows import as_the_board
 from .._reading.tables import ROLES, find_layout, long_keys, usual_column
-from .._results.kinds import fit_predictor
+from .._results.kinds import fit_predictor, forecast_of
 from .._results.warnings import warn_of_leaderboard
 
 OPTIONS = {
@@ -56,7 +56,7 @@ def complete(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings
         raise InputError("the table has its tasks in rows; `mf predict FILE FILE` lists every score, with its interval")
     board = load(frame, options)
     scores = board.scores
-    means = pd.DataFrame(fit_predictor(board, settings).predict(scores.to_numpy()).mean, scores.index, scores.columns)
+    means = pd.DataFrame(forecast_of(board, fit_predictor(board, settings)).mean, scores.index, scores.columns)
     filled = frame.copy()
     if layout.long:
         keys = long_keys(frame, layout)

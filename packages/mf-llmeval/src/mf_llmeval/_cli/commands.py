@@ -1,4 +1,4 @@
-"""`mf select` and `mf predict`."""
+"""`mf select`, `mf predict` and `mf compare`."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ FEWEST_TO_CHECK = 8  # the fewest models with which a selection is checked on th
 
 @click.command()
 @click.option("-k", type=click.IntRange(min=1), help="How many tasks.  [default: 5, or all that the budget buys]")
+@click.option("--target", multiple=True, metavar="TASK", help="A task or group to predict.  [default: all]")
 @click.option("--method", default="variance", show_default=True, help="Or mi, entropy or random.")
 @click.option("--costs", type=INPUT, help="A table of two columns: task and cost.")
 @click.option("--budget", type=float, help="The most to spend. Result files bring their own costs, in seconds.")
@@ -42,6 +43,7 @@ FEWEST_TO_CHECK = 8  # the fewest models with which a selection is checked on th
 def select(
     source: BoardSource,
     k: int | None,
+    target: tuple[str, ...],
     method: str,
     costs: Path | None,
     budget: float | None,
@@ -63,13 +65,13 @@ def select(
 
     backtest = bool(backtest or plot or hold_out)
     if backtest:
-        _refuse("a back-test", costs=costs, budget=budget, require=require, exclude=exclude, given=given)
+        _refuse("a back-test", costs=costs, budget=budget, require=require, exclude=exclude, given=given, target=target)
         check_picture(plot, source.path, settings.model)
     elif given:
         _refuse("--given", k=k, budget=budget, require=require)
     board = source.leaderboard()
     prices = _read_costs(costs) if costs else None
-    common = {"method": method, "costs": prices, "excluded": exclude, **asdict(settings)}
+    common = {"targets": target or None, "method": method, "costs": prices, "excluded": exclude, **asdict(settings)}
     if given:
         new = source.load(given, like=board)
         with about(given):
@@ -85,7 +87,7 @@ def select(
         else:
             click.echo("\n".join(map(str, choose(board))))
     if not (no_check or hold_out):
-        click.echo(_frontier_check(board, choose, settings), err=True)
+        click.echo(_frontier_check(board, choose, target, settings), err=True)
 
 
 @click.command()
@@ -124,6 +126,63 @@ def predict(
     write_table(table, output)
 
 
+@click.command()
+@source_options
+@click.argument("first")
+@click.argument("second")
+@click.option("--new", type=SOURCE, help="New models' results, where FIRST or SECOND is not in SCORES.")
+@click.option("--task", multiple=True, metavar="TASK", help="A task, group or pattern to average over.  [default: all]")
+@click.option("-o", "--output", type=OUTPUT, help="Where to write; standard output otherwise.")
+@click.option("--level", default=0.9, show_default=True, help="The probability that the interval holds.")
+@model_options
+def compare(
+    source: BoardSource,
+    first: str,
+    second: str,
+    new: Path | None,
+    task: tuple[str, ...],
+    output: Path | None,
+    level: float,
+    settings: Settings,
+) -> None:
+    """Say whether one model scores better than another.
+
+    It gives the average of the model FIRST less that of SECOND, an interval, and the chance that the difference is
+    above zero. SCORES is a table, or the results of lm-evaluation-harness, MTEB, lighteval, Inspect, HELM or
+    OpenCompass.
+    """
+    import pandas as pd
+
+    from mf_core.base import check_level
+    from mf_core.files import write_table
+
+    from .._results.comparison import compare_models
+    from .._results.prediction import predict_scores
+
+    check_table(output, source.path, *[new] * bool(new), settings.model)
+    check_level(level)
+    board = source.leaderboard(to_predict=bool(new))
+    boards = [board, source.load(new, like=board)] if new else [board]
+    models = {str(model): model for own in boards for model in own.scores.index}  # a table may number its models
+    names = models.get(first, first), models.get(second, second)
+    if new:
+        with about(new):
+            prediction = predict_scores(board, boards[1], **asdict(settings))
+        result = prediction.compare(*names, task or None, level)
+    else:
+        result = compare_models(board, *names, task or None, level, **asdict(settings))
+    row = {name: float(f"{value:.5g}") if isinstance(value, float) else value for name, value in result.items()}
+    write_table(pd.DataFrame([{"first": first, "second": second, **row}]), output)
+    verdict = "Neither model is clearly better" if row["better"] is None else f"{row['better']} is better"
+    click.echo(
+        f"{verdict} on {counted(result['tasks'], 'task')}: {first} less {second} is {row['difference']:+.3g}, "
+        f"with a {100 * level:g}% interval from {row['low']:+.3g} to {row['high']:+.3g}."
+        + f" It rests on {counted(result['predicted'], 'predicted score')}."
+        * bool(row["predicted"]),
+        err=True,
+    )
+
+
 def _backtest(
     board: Leaderboard, k: int | None, method: str, hold_out: tuple[str, ...], plot: Path | None, settings: Settings
 ) -> None:
@@ -142,10 +201,13 @@ def _backtest(
         write_picture(result.plot(Figure(figsize=(6, 3.6), layout="constrained").subplots()), plot)
 
 
-def _frontier_check(board: Leaderboard, choose: Callable[..., list[Any]], settings: Settings) -> str:
+def _frontier_check(
+    board: Leaderboard, choose: Callable[..., list[Any]], targets: tuple[str, ...], settings: Settings
+) -> str:
     """Say how the selection fares on the strongest models, which are more like the next model than a fold is."""
     from .._evaluation.backtest import score_splits
     from .._evaluation.protocol import hold_out_models
+    from .._results.kinds import chosen_tasks
 
     unchecked = "The selection is not checked on the strongest models"
     if board.scores.notna().any(axis=1).sum() < FEWEST_TO_CHECK:
@@ -154,7 +216,8 @@ def _frontier_check(board: Leaderboard, choose: Callable[..., list[Any]], settin
         with warnings.catch_warnings(action="ignore", category=InputWarning):  # they were given for the whole board
             context, truth = hold_out_models(board, "strongest")
             tasks = [context.scores.columns.get_loc(task) for task in choose(context)]
-            result = score_splits([(context, truth, {"chosen": tasks})], [len(tasks)], settings)
+            averaged = chosen_tasks(targets or None, context)
+            result = score_splits([(context, truth, {"chosen": tasks})], [len(tasks)], settings, averaged)
     except InputError as error:
         return f"{unchecked}: without them, {error}."
     row = result.table.iloc[0]
@@ -164,7 +227,8 @@ def _frontier_check(board: Leaderboard, choose: Callable[..., list[Any]], settin
     scores = "" if result.questions else f"{row['coverage']:.0%} of the other scores and "
     return (
         f"With the strongest {counted(len(truth), 'model')} held out and {counted(len(tasks), 'task')} chosen from "
-        f"the rest, their averages are missed by {row['average_error']:.3g}{unit} (bias {row['average_bias']:+.2g}); "
+        f"the rest, their averages{' on the targets' * bool(targets)} are missed by "
+        f"{row['average_error']:.3g}{unit} (bias {row['average_bias']:+.2g}); "
         f"90% intervals hold {scores}{row['average_coverage']:.0%} of the averages."
     )
 

@@ -34,13 +34,13 @@ class BoardSource:
     questions: bool
     list_skipped: bool
 
-    def leaderboard(self) -> Leaderboard:
+    def leaderboard(self, to_predict: bool = True) -> Leaderboard:
         from .._board.leaderboard import as_leaderboard, named_tasks
 
         board = self.load(self.path)
         with about(self.path):
             named_tasks(set(self.metrics) - set(board.metrics), board.scores.columns)
-            return as_leaderboard(board, self.lower_is_better, self.bounds)
+            return as_leaderboard(board, self.lower_is_better, self.bounds, to_predict=to_predict)
 
     def load(self, path: Path, like: Leaderboard | None = None) -> Leaderboard:
         """Read a leaderboard or, given the one that they should be `like`, new models in any layout."""
@@ -69,7 +69,7 @@ def source_options(command: Command) -> Command:
     @click.option("--metric", multiple=True, metavar="TASK=METRIC", help="The entry to read from result files.")
     @click.option("--setup", multiple=True, metavar="NAME=VALUE", help="The runs to read, such as shots=5 or chat=any.")
     @click.option("--group", multiple=True, metavar="NAME[=TASK]", help="One task of many: mmlu, or 'MMLU=mmlu_*'.")
-    @click.option("--questions", is_flag=True, help="Read the harness's per-question logs.")
+    @click.option("--questions", is_flag=True, help="Read the per-question logs of the harness or Inspect.")
     @click.option("--skipped", is_flag=True, help="List everything that is passed over, and why.")
     @click.option("--bounds", multiple=True, metavar="TASK=LOW:HIGH", help="A task's range, such as judge=1:10.")
     @click.option("--lower-is-better", "lower", multiple=True, metavar="TASK", help="A task such as a perplexity.")
@@ -93,6 +93,8 @@ def _describe(board: Leaderboard) -> str:
     models, tasks = board.scores.shape
     text = f"{counted(board.scores.count().sum(), 'score')}, {counted(models, 'model')} by {counted(tasks, 'task')}"
     if used := sorted({keys[0] for keys in board.metrics.values() if "," in keys[0]}):
-        text += f", by {' and '.join(used)}"
-    text += "".join(f"; {name} is the mean of {counted(len(parts), 'task')}" for name, parts in board.groups.items())
+        text += f", by {' and '.join(used) if len(used) < 3 else counted(len(used), 'metric')}"
+    for name, parts in list(board.groups.items())[:3]:
+        text += f"; {name} is the mean of {counted(len(parts), 'task')}"
+    text += f"; {counted(len(board.released), 'release date')}" if board.released else ""
     return text + (f"; lower is better on {listing(board.lower_is_better)}" if board.lower_is_better else "")

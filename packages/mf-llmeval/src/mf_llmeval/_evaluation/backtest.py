@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import Floats, check_count, check_seed, track
+from mf_core.base import Floats, Mask, check_count, check_seed, track
 from mf_core.engine import ModelSpec
 from mf_core.plugins import Settings
 
+from .._board.dates import release_days
 from .._board.leaderboard import Leaderboard, as_leaderboard, countable, holds_answers
 from .._results.kinds import AnyForecast, Average, average_over, fit_predictor, selector_for
 from .._results.warnings import warn_of_leaderboard
@@ -114,21 +115,29 @@ def backtest(
         return {method: list(islice(order, sizes[-1])) for method, order in chosen.items()}
 
     most = MOST_HELD_OUT if hold_out is None else None
-    return score_splits(((context, truth[:most], orders(context)) for context, truth in splits), sizes, settings)
+    return score_splits(((context, held.iloc[:most], orders(context)) for context, held in splits), sizes, settings)
 
 
 def score_splits(
-    splits: Iterable[tuple[Leaderboard, Floats, Orders]], sizes: Sequence[int], settings: Settings
+    splits: Iterable[tuple[Leaderboard, pd.DataFrame, Orders]],
+    sizes: Sequence[int],
+    settings: Settings,
+    targets: Mask | None = None,
 ) -> Backtest:
-    """Score the splits, each of which is a context, its held-out models' scores, and the tasks selected from it."""
+    """Score the splits, each of which is a context, its held-out models' scores, and the tasks selected from it.
+
+    Averages are over the `targets`, or else over all tasks.
+    """
     rows = []
     average = None
-    for context, truth, orders in splits:
+    for context, held, orders in splits:
         predictor = fit_predictor(context, settings)
-        average = average or average_over(countable(context), predictor)  # one unit for all folds
-        truth = np.where(context.scores.columns.isin(context.not_tasks), np.nan, truth)
+        averaged = countable(context) if targets is None else targets
+        average = average or average_over(averaged, predictor.board)  # one unit for all folds
+        days = release_days(context.released, held.index)
+        truth = np.where(context.scores.columns.isin(context.not_tasks), np.nan, held.to_numpy())
         for method, size in product(orders, sizes):
-            forecast = predictor.predict(reveal(truth, orders[method][:size]))
+            forecast = predictor.predict(reveal(truth, orders[method][:size]), days)
             selected = [task for order in orders.values() for task in order[:size]]
             sums = _score_sums(context, truth, forecast, selected) | _average_sums(average, truth, forecast, settings)
             rows.append({"method": method, "k": size, **sums})

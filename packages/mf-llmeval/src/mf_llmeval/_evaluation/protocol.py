@@ -14,8 +14,9 @@ from mf_core.base import Floats, Mask, listing
 from mf_core.engine import predicted_at, share_inside
 from mf_core.plugins import Case, Estimate, Settings
 
-from .._board.leaderboard import Leaderboard, countable, holds_answers
-from .._board.scales import WildScores, fit_scales, standard_units, two_way_effects
+from .._board.dates import release_days
+from .._board.leaderboard import Leaderboard, can_predict, countable, holds_answers
+from .._board.scales import fit_scales, standard_units, two_way_effects, without_wild
 from .._results.kinds import fit_predictor, selector_for
 from .._scores.gaussian import Gaussian
 from .._scores.greedy import GreedySelector
@@ -34,9 +35,10 @@ HoldOut: TypeAlias = str | Collection[Any]
 class Question:
     context: Leaderboard
     shown: Floats  # the held-out models' scores on the selected tasks, and NaN elsewhere
+    days: Floats | None = None  # their release dates
 
 
-def model_folds(board: Leaderboard, rng: Generator, folds: int = FOLDS) -> Iterator[tuple[Leaderboard, Floats]]:
+def model_folds(board: Leaderboard, rng: Generator, folds: int = FOLDS) -> Iterator[tuple[Leaderboard, pd.DataFrame]]:
     """Yield each fold's context, and the scores of the models held out of it."""
     scores = board.scores.dropna(how="all")
     if len(scores) < 5 or scores.shape[1] < 2:
@@ -45,7 +47,7 @@ def model_folds(board: Leaderboard, rng: Generator, folds: int = FOLDS) -> Itera
     for held in np.array_split(rng.permutation(len(scores)), min(folds, len(scores))):
         context = scores.iloc[np.delete(np.arange(len(scores)), held)]
         if (context.max() > context.min()).any():
-            yield replace(board, scores=context), scores.to_numpy()[held]
+            yield replace(board, scores=context), scores.iloc[held]
 
 
 def reveal(truth: Floats, tasks: Iterable[int]) -> Floats:
@@ -54,13 +56,15 @@ def reveal(truth: Floats, tasks: Iterable[int]) -> Floats:
 
 def held_out_models(method: str, k: int, board: Leaderboard, rng: Generator) -> Iterator[Case]:
     """Yield a case for each fold. It shows the tasks selected from its context, and at most half of them all."""
-    for context, truth in model_folds(board, rng):
+    for context, held in model_folds(board, rng):
+        truth = held.to_numpy()
         order = selector_for(context, method).order(method, int(rng.integers(2**32)))
-        yield Case(Question(context, reveal(truth, islice(order, min(k, truth.shape[1] // 2)))), truth)
+        shown = reveal(truth, islice(order, min(k, truth.shape[1] // 2)))
+        yield Case(Question(context, shown, release_days(board.released, held.index)), truth)
 
 
 def predict(question: Question, settings: Settings) -> Estimate:
-    forecast = fit_predictor(question.context, settings).predict(question.shown)
+    forecast = fit_predictor(question.context, settings).predict(question.shown, question.days)
     return Estimate(forecast.mean, *forecast.interval(0.9))
 
 
@@ -104,14 +108,14 @@ def _scored(case: Case) -> Mask:
     return np.asarray(~np.isnan(case.truth) & np.isnan(case.given.shown))
 
 
-def hold_out_models(board: Leaderboard, which: HoldOut) -> tuple[Leaderboard, Floats]:
+def hold_out_models(board: Leaderboard, which: HoldOut) -> tuple[Leaderboard, pd.DataFrame]:
     """Return the leaderboard without the models that `which` names, and those models' scores."""
     board = replace(board, scores=board.scores.dropna(how="all"))
     held = _choose(board, which)
     context = board.scores[~held]
-    if not held.any() or len(context) < 3 or not (context.max() > context.min()).any():
+    if not held.any() or not can_predict(context):
         raise InputError("hold_out must take a model, and leave at least 3 that differ")
-    return replace(board, scores=context), board.scores.to_numpy()[held]
+    return replace(board, scores=context), board.scores[held]
 
 
 def _choose(board: Leaderboard, which: HoldOut) -> Mask:
@@ -130,13 +134,15 @@ def _ability(board: Leaderboard) -> pd.Series:
     """Return each model's ability, allowing for the tasks that it ran."""
     scores = board.scores.to_numpy()
     if not holds_answers(board.scores):
-        tame = replace(board, scores=board.scores.mask(WildScores(board)(scores)))
+        tame = without_wild(board)
         scores = fit_scales(tame).forward(tame.scores.to_numpy())
     return pd.Series(two_way_effects(scores[:, countable(board)])[0]).round(9)
 
 
 def _dates(board: Leaderboard) -> pd.Series:
-    dates = pd.Series([board.dates.get(model) for model in board.scores.index], dtype="datetime64[us]")
+    dates = pd.Series(
+        [board.released.get(model, board.dates.get(model)) for model in board.scores.index], dtype="datetime64[us]"
+    )
     if dates.nunique() < 2:
         raise InputError(
             "the leaderboard does not say which models are newest; name the models to hold out, "

@@ -15,6 +15,9 @@ FURTHER_TRAITS = 16
 EASE_PRIOR, SLOPE_PRIOR, FURTHER_PRIOR = 2.5, 0.5, 0.3  # deviations among questions, in log-odds
 ABILITY_PRIOR = 1.5  # a new model's deviation, where the board's is 1
 TRUST = 0.75  # the weight of a new model's answer: the questions were fitted, and then chosen for fitting well
+# The share of each question's error of fit that moves all of a model's unasked questions together. It was chosen for
+# the coverage on boards of 5 to 90 agents (benchmarks/questions.py).
+SHARED_MISFIT = 0.4
 SWEEPS = 6
 STEPS = 12  # steps of Newton's method for a new model's traits
 LONGEST_STEP = 1.5
@@ -26,10 +29,15 @@ class ItemResponse:
     ease: Floats  # (questions,)
     loadings: Floats  # (questions, traits)
     traits: Floats  # (models, traits): those of the leaderboard
+    ease_errors: Floats  # (questions,): the standard error of each ease, which is large where few models answered
 
-    def chances(self, traits: Floats, questions: slice = slice(None)) -> Floats:
-        """Return the chances of right answers (…, questions), given traits (…, traits)."""
-        return expit(traits @ self.loadings[questions].T + self.ease[questions])
+    def chances(self, traits: Floats, questions: slice = slice(None), misfit: Floats | float = 0.0) -> Floats:
+        """Return the chances of right answers (…, questions), given traits (…, traits).
+
+        `misfit` (…, 1) is a standard normal draw of the error that the fits of all questions share.
+        """
+        ease = self.ease[questions] + misfit * SHARED_MISFIT * self.ease_errors[questions]
+        return expit(traits @ self.loadings[questions].T + ease)
 
     def posterior(self, answers: Floats) -> tuple[Floats, Floats]:
         """Return the mean and covariance of one model's traits, by Laplace's approximation."""
@@ -54,19 +62,21 @@ def fit_item_response(answers: Floats) -> ItemResponse:
         features = np.c_[np.ones(len(traits)), traits]
         squares = (features[:, :, None] * features[:, None]).reshape(len(features), -1)
         pull, information = -traits[:, 0], np.ones(len(traits))
+        ease_information = []
         for block, own in zip(blocks, terms, strict=True):
             chances = expit(features @ own.T)
             surprise = np.nan_to_num(block - chances)
             variance = chances * (1 - chances) * ~np.isnan(block)
             pull += surprise @ own[:, 1]
             information += variance @ own[:, 1] ** 2
+            ease_information.append(variance.sum(0) + precision[0])
             curvature = (variance.T @ squares).reshape(len(own), len(precision), -1) + np.diag(precision)
             own += _step(curvature, surprise.T @ features - (own - typical) * precision)
         typical[:2] = np.concatenate(terms)[:, :2].mean(0)
         if 1 < sweep < SWEEPS - 1:
             traits[:, 0] = _standard(traits[:, 0] + (pull / information).clip(-LONGEST_STEP, LONGEST_STEP))
     fitted = np.concatenate(terms)
-    return ItemResponse(fitted[:, 0].copy(), fitted[:, 1:].copy(), traits)
+    return ItemResponse(fitted[:, 0].copy(), fitted[:, 1:].copy(), traits, np.concatenate(ease_information) ** -0.5)
 
 
 def _first_traits(answers: Floats) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtri
 
 from mf_core.base import Floats, check_seed, spans, tail_of
 
@@ -24,7 +24,8 @@ class QuestionPredictor:
         self.answers = _spread_out(answers[~np.isnan(answers).all(1)])
         self.response = fit_item_response(self.answers)
 
-    def predict(self, answers: Floats) -> "QuestionForecast":
+    def predict(self, answers: Floats, days: Floats | None = None) -> "QuestionForecast":
+        """Return the forecast for rows of answers. Release dates, in `days`, are not used."""
         means, covariances = map(np.array, zip(*map(self.response.posterior, answers), strict=True))
         return QuestionForecast(answers, self.response, means, np.linalg.cholesky(covariances))
 
@@ -51,6 +52,10 @@ class QuestionForecast:
         low, high = (np.where(np.isnan(self.given), self.mean > limit, self.given) for limit in (1 - tail, tail))
         return low, high
 
+    def rough(self) -> "QuestionForecast":
+        """Return the forecast itself, which is already quick to draw from."""
+        return self
+
     def draw_traits(self, model: int, count: int, seed: int) -> Floats:
         """Draw traits (count, traits). The normals are whitened, so that few draws have the right moments."""
         normals = np.random.default_rng(seed).standard_normal((count // 2, self.traits.shape[1]))
@@ -62,13 +67,14 @@ class QuestionForecast:
         its traits.
         """
         luck = np.random.default_rng([seed, 1]).standard_normal(count)
+        misfit = np.random.default_rng([seed, 2]).permutation(ndtri((np.arange(TRAIT_DRAWS) + 0.5) / TRAIT_DRAWS))
         totals = np.tile(np.nansum(self.given * weights, 1), (count, 1))
         unknown = np.isnan(self.given) * weights
         for model in np.flatnonzero(unknown.any(1)).tolist():
             traits = self.draw_traits(model, TRAIT_DRAWS, seed)
             mean, variance = np.zeros((2, TRAIT_DRAWS))
             for span in spans(unknown.shape[1], BLOCK):
-                chances = self.response.chances(traits, span)
+                chances = self.response.chances(traits, span, misfit[:, None])
                 mean += chances @ unknown[model, span]
                 variance += (chances * (1 - chances)) @ unknown[model, span] ** 2
             draws = np.resize(mean, count) + np.resize(np.sqrt(variance), count) * luck

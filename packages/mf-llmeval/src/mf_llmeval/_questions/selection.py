@@ -25,14 +25,20 @@ class QuestionSelector(Selector):
     is hard for today's models would be chosen, and tomorrow's would get every chosen one right.
     """
 
-    def __init__(self, board: Leaderboard, forecast: QuestionForecast | None = None) -> None:
-        """Given one model's `forecast`, it selects the questions that suit that model."""
+    def __init__(
+        self, board: Leaderboard, forecast: QuestionForecast | None = None, targets: Mask | None = None
+    ) -> None:
+        """Given one model's `forecast`, it selects the questions that suit that model.
+
+        `targets` marks the questions whose total is to be predicted, if it is not that of all.
+        """
         super().__init__(board.scores, np.ones(board.scores.shape[1], bool))
         self.board = board
         self.forecast = forecast
+        self.counted = board.scores.notna().any().to_numpy() if targets is None else targets
 
     def start(self, method: str, taken: Sequence[int]) -> "_Total":
-        return _Total(*self._covariance, self.scores.notna().any().to_numpy(), taken, self.forecast is None)
+        return _Total(*self._covariance, self.counted, taken, self.forecast is None)
 
     @cached_property
     def _covariance(self) -> tuple[Floats, Floats]:
@@ -61,13 +67,13 @@ class _Total:
         self.direction = self.open @ factors
 
     def gains(self) -> Floats:
-        return (self.factors @ (self.posterior @ self.direction) + self.noise) ** 2 / self.variance
+        return (self.factors @ (self.posterior @ self.direction) + self.open * self.noise) ** 2 / self.variance
 
     def observe(self, question: int) -> None:
         link = self.posterior @ self.factors[question] / np.sqrt(self.variance[question])
         self.posterior -= np.outer(link, link)
         self.variance -= (self.factors @ link) ** 2
-        self.direction -= self.factors[question]
+        self.direction -= self.open[question] * self.factors[question]
 
 
 def _factorise(chances: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -4,7 +4,9 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import pandas as pd
@@ -14,17 +16,17 @@ from mf_core.base import about, warn
 from mf_core.files import read_table
 
 from .._board.groups import Groups, Parts, members_of, one_level, restricted
-from .._board.leaderboard import Leaderboard, holds_answers
+from .._board.leaderboard import Leaderboard, holds_answers, with_error_columns
 from .._board.setups import ANY, check_setup
-from .._board.summaries import not_tasks
+from .._board.summaries import error_columns, not_tasks
 from .folders import holds_results, read_results
-from .formats import opencompass, samples
+from .formats import opencompass, responses, samples
 from .merging import Preferences, merge_answers, merge_scores
 from .metrics import Metrics
 from .rows import from_rows
 from .tables import find_layout, from_table, run_columns
 
-MOST_NAMED = 5  # the most reasons that a warning lists
+LONGEST_WARNING = 240  # characters; further reasons are left to `skipped`
 
 
 @dataclass(frozen=True)
@@ -56,12 +58,12 @@ def load_scores(
 ) -> Leaderboard:
     """Read a table, or the results of lm-evaluation-harness, MTEB, lighteval, Inspect, HELM or OpenCompass.
 
-    `source` is a frame, or the path of a file or folder.
+    `source` is a frame, or the path of a file or folder. A JSON Lines file holds each model's answers to questions.
     `columns` names a table's "model", "task" or "score" column, where it has no usual name.
     `metrics` maps a task to the entry to read from result files.
     `setup` fixes "shots", "chat", "prompt", "split", "samples" or "limit" for all tasks; "any" lets it vary.
     `groups` makes one task of several: a list of names such as "mmlu", or each name's subtasks or pattern.
-    `questions` reads the harness's per-question logs, into a column for each question.
+    `questions` reads the per-question logs of the harness or Inspect, into a column for each question.
     `like` is the leaderboard, when the source holds new models: they are read as it was.
 
     Returns a `Leaderboard`.
@@ -86,12 +88,21 @@ def load_path(path: Path, table: pd.DataFrame | None, request: Request) -> Leade
 
 
 def _from_results(path: Path, request: Request) -> Leaderboard:
-    like_answers = request.like is not None and holds_answers(request.like.scores)
-    if request.questions or samples.NAME.fullmatch(path.name) or (like_answers and any(path.rglob("samples_*.jsonl"))):
+    is_log = bool(samples.NAME.fullmatch(path.name))
+    if path.suffix.lower() in responses.SUFFIXES and path.is_file() and not is_log:
+        return _from_frame(responses.read(path), request)
+    if request.questions or is_log or _wants_answers(path, request.like):
         board = merge_answers(read_results(path, questions=True), request.preferences)
         return _in_groups(board, {}, request) if request.groups else board
     report = read_results(path, questions=False)
     return _in_groups(merge_scores(report, request.preferences), report.parts, request)
+
+
+def _wants_answers(path: Path, like: Leaderboard | None) -> bool:
+    """Tell whether new results are for a board of questions, and hold logs of them."""
+    if like is None or not holds_answers(like.scores):
+        return False
+    return any(path.rglob("samples_*.jsonl")) or any(task not in like.scores for task in like.metrics)
 
 
 def _from_frame(frame: pd.DataFrame, request: Request) -> Leaderboard:
@@ -112,7 +123,9 @@ def _from_frame(frame: pd.DataFrame, request: Request) -> Leaderboard:
     others = {name: reason for name, reason in found.items() if name not in asked}
     if len(others) == board.scores.shape[1]:
         raise InputError("there are no scores; give a column for each task, or columns model, task and score")
-    skipped = {**board.skipped, **{f"column {name!r}": reason for name, reason in others.items()}}
+    read = error_columns(board.scores.columns)
+    skipped = {**board.skipped, **{f"column {name!r}": why for name, why in others.items() if name not in read}}
+    board = with_error_columns(board)
     board = restricted(replace(board, scores=board.scores.drop(columns=list(others)), skipped=skipped))
     return _in_groups(board, parts, request)
 
@@ -137,8 +150,7 @@ def _warn_of_skipped(board: Leaderboard) -> Leaderboard:
         f"{first}{f' and {len(rest):,} more' * bool(rest)}: {reason}" for reason, (first, *rest) in by_reason.items()
     ]
     if lines:
-        whole = len(board.skipped) == len(lines) <= MOST_NAMED
-        warn(
-            f"skipped {'; '.join(lines[:MOST_NAMED])}" + ("" if whole else "; see `skipped` or --skipped for them all")
-        )
+        count = max(1, sum(length <= LONGEST_WARNING for length in accumulate(map(len, lines))))
+        hint = "" if len(board.skipped) == count else f"; `skipped` or --skipped lists all {len(board.skipped):,}"
+        warn(f"skipped {shorten('; '.join(lines[:count]), LONGEST_WARNING + 60, placeholder='...')}{hint}")
     return board

@@ -1,7 +1,9 @@
 """Results, merged into one leaderboard that compares like with like."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean, median
 
 import numpy as np
@@ -12,7 +14,7 @@ from mf_core.base import listing, warn
 from .._board.leaderboard import Leaderboard
 from .._board.report import Report, Result
 from .._board.setups import ANY, Setup, alike, best_first, shared_setup
-from .folders import nothing_usable
+from .folders import blaming_the_file, nothing_usable
 from .metrics import UNBOUNDED, Metrics, runs_lower, score_entries, split_of
 
 
@@ -35,6 +37,15 @@ class _Column:
     def score(self, result: Result) -> float:
         return fmean(result.entries[key] for key in self.keys)
 
+    def error(self, result: Result) -> float:
+        """Return the standard error of a result's score, or NaN if its file records none."""
+        error = result.errors.get(self.keys[0], np.nan) if len(self.keys) == 1 else np.nan
+        if error == 0 and self.score(result) in (0, 1):
+            # All right or all wrong shows no spread, but is not certain. This is the deviation under a uniform prior.
+            size = result.setup.get("limit" if result.partial else "samples", "")
+            return 1 / (int(size) + 2) if size.isdecimal() else np.nan
+        return error
+
     def cost(self) -> float | None:
         timed = [result for result in self.read if result.seconds]
         alone = [result for result in timed if result.timed_alone]
@@ -53,6 +64,13 @@ def merge_scores(report: Report, preferences: Preferences) -> Leaderboard:
             if rest := sorted(key for key in held - set(column.keys) if split_of(key) == split_of(column.keys[0])):
                 skipped[f"subset {listing(rest)} of {task!r}"] = "models are compared on the subsets that most share"
     scores = {task: {run.model: column.score(run) for run in column.read} for task, column in columns.items()}
+    errors = {task: {run.model: column.error(run) for run in column.read} for task, column in columns.items()}
+    answers = {
+        (run.model, task): partial(_read_marks, run.answers, column.keys[0], column.score(run))
+        for task, column in columns.items()
+        for run in column.read
+        if run.answers and len(column.keys) == 1
+    }
     lower = [task for task, column in columns.items() if runs_lower(column.keys[0], column.read)]
     return replace(
         _described(pd.DataFrame(scores, dtype=float), report, columns, skipped),
@@ -61,6 +79,8 @@ def merge_scores(report: Report, preferences: Preferences) -> Leaderboard:
             task: (0, np.inf) for task in lower if UNBOUNDED.search(columns[task].keys[0]) and _positive(scores[task])
         },
         costs={task: cost for task, column in columns.items() if (cost := column.cost())},
+        standard_errors=pd.DataFrame(errors, dtype=float),
+        answers=answers,
     )
 
 
@@ -72,7 +92,7 @@ def merge_answers(report: Report, preferences: Preferences) -> Leaderboard:
     texts: dict[str, Setup] = {}
     for task, column in list(columns.items()):
         runs = [run for runs in column.runs.values() for run in runs]
-        marks = [run.answers[column.keys[0]] for run in runs if run.answers is not None]
+        marks = [run.answers()[column.keys[0]] for run in runs if run.answers]
         every = pd.concat(marks, axis=1, keys=[run.model for run in runs]).sort_index().T
         if not (every.isin([0, 1]) | every.isna()).all(axis=None):
             skipped[f"task {task!r}"] = f"its questions are not marked right or wrong by {columns.pop(task).keys[0]}"
@@ -91,6 +111,13 @@ def merge_answers(report: Report, preferences: Preferences) -> Leaderboard:
         task: {name: value for name, value in own.items() if name != "limit"} for task, own in board.setups.items()
     }
     return replace(board, costs=costs, setups=whole | texts)
+
+
+def _read_marks(answers: Callable[[], pd.DataFrame], key: str, score: float) -> pd.Series:
+    """Return the marks on single questions, or none if the score is not their mean, as a perplexity is not."""
+    with blaming_the_file():
+        marks = answers().reindex(columns=[key])[key].dropna()
+    return marks if np.isclose(marks.mean(), score, rtol=1e-4) else marks[:0]
 
 
 def _columns(report: Report, preferences: Preferences) -> tuple[dict[str, _Column], dict[str, str]]:
@@ -146,6 +173,8 @@ def _described(
 
 def _texts(task: str, runs: list[Result]) -> dict[str, dict[str, str]]:
     """Return each question's checksum as its set-up, so that a number that stands for another question is noticed."""
+    if not (runs := [run for run in runs if run.texts is not None]):
+        return {}
     texts = pd.concat([run.texts for run in runs], axis=1, keys=[run.model for run in runs])
     if texts.empty:
         return {}

@@ -9,10 +9,19 @@ import pandas as pd
 from mf_core.base import Mask, as_matrix
 
 from .._board.leaderboard import Leaderboard
-from .._board.report import Report, Result, setup_of
+from .._board.report import Report, Result, errors_of, setup_of
 from .merging import Preferences, merge_scores
 from .metrics import LOWER_IS_BETTER
-from .tables import ScoreColumns, check_keys, long_keys, model_dates, repeated_score, run_columns, text_columns
+from .tables import (
+    ScoreColumns,
+    check_keys,
+    error_column,
+    long_keys,
+    model_dates,
+    repeated_score,
+    run_columns,
+    text_columns,
+)
 
 
 def from_rows(frame: pd.DataFrame, layout: ScoreColumns, preferences: Preferences) -> Leaderboard:
@@ -22,25 +31,34 @@ def from_rows(frame: pd.DataFrame, layout: ScoreColumns, preferences: Preference
     cells = rest[[layout.score]] if layout.long else rest.drop(columns=text_columns(rest))
     keys = long_keys(frame, layout)
     results: dict[tuple[Any, ...], Result] = {}
+    column = error_column(frame, layout)
+    errors = np.full(len(frame), np.nan) if column is None else pd.to_numeric(frame[column], errors="coerce").to_numpy()
     for row, ((owner, task), setup, scores) in enumerate(
         zip(keys, _runs(frame, layout), as_matrix(cells), strict=True)
     ):
         metric = setup.pop("metric", str(task))
         lower = {metric: True} if LOWER_IS_BETTER.search(str(task)) else {}
         for model, score in zip([owner] if layout.long else cells, scores, strict=True):
-            if not np.isnan(score) and "stderr" not in metric:
-                fresh = Result(model, task, {}, setup, lower=lower, file=f"row {row + 1}")
-                if results.setdefault((model, task, *setup.items()), fresh).entries.setdefault(metric, score) != score:
-                    raise repeated_score(model, task)
-    board = merge_scores(
-        Report(list(results.values())), preferences if "metric" in fields else replace(preferences, metrics={})
-    )
+            if np.isnan(score):
+                continue
+            fresh = Result(model, task, {}, setup, lower=lower, file=f"row {row + 1}")
+            result = results.setdefault((model, task, *setup.items()), fresh)
+            if "stderr" in metric:
+                result.errors.update(errors_of({metric: score}))
+            elif result.entries.setdefault(metric, score) != score:
+                raise repeated_score(model, task)
+            elif errors[row] >= 0:
+                result.errors[metric] = errors[row]
+    scored = [result for result in results.values() if result.entries]
+    dates = model_dates(frame, layout)
+    board = merge_scores(Report(scored), preferences if "metric" in fields else replace(preferences, metrics={}))
     models = keys.unique("model") if layout.long else cells.columns.rename("model")
     return replace(
         board,
         scores=board.scores.reindex(index=models, columns=keys.unique("task")).rename_axis(columns=None),
         metrics=board.metrics if "metric" in fields else {},
-        dates=model_dates(frame, layout),
+        dates=dates,
+        released=dates,
     )
 
 

@@ -1,7 +1,7 @@
 """Leaderboards as tables hold them: wide, with a column for each task, or long, with a row for each score."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from mf_core import InputError
 from mf_core.base import as_matrix, listing
 from mf_core.frames import named_column, plain_name
 
+from .._board.dates import Dates, date_column, read_dates
 from .._board.leaderboard import Leaderboard
 from .metrics import LOWER_IS_BETTER, UNBOUNDED
 
@@ -28,7 +29,7 @@ RUN_COLUMNS = {  # of a table with a row for each score, or for each task
     "split": ("split",),
 }
 VARIANTS = ("precision", "dtype", "quantization", "quantisation", "revision", "modelsha")
-DATES = ("releasedate", "release", "released", "date", "submissiondate", "uploadtohubdate")
+ERRORS = ("stderr", "stderror", "standarderror", "se", "sem")  # a long table's column of standard errors
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,11 @@ def run_columns(frame: pd.DataFrame, layout: ScoreColumns) -> dict[str, Any]:
     return {} if layout.task is None else named
 
 
+def error_column(frame: pd.DataFrame, layout: ScoreColumns) -> Any:
+    """Return the column of a long table that holds each score's standard error, or None."""
+    return _column_among(frame, (*ERRORS, f"{plain_name(layout.score)}stderr")) if layout.long else None
+
+
 def find_layout(frame: pd.DataFrame, columns: Mapping[str, Any]) -> ScoreColumns:
     """Return the column of each role: as `columns` maps it, or else by its usual names."""
     if unknown := [role for role in columns if role not in ROLES]:
@@ -71,9 +77,7 @@ def find_layout(frame: pd.DataFrame, columns: Mapping[str, Any]) -> ScoreColumns
         raise InputError(f"{listing(rivals)} could each hold the scores; name one 'score', or choose it for that role")
     of_runs = run_columns(frame, ScoreColumns(model, task, score)).values()
     if model is None:
-        texts = [
-            name for name in text_columns(frame) if name not in (task, score, *of_runs, _column_among(frame, DATES))
-        ]
+        texts = [name for name in text_columns(frame) if name not in (task, score, *of_runs, date_column(frame))]
         texts.sort(key=lambda name: not frame[name].is_unique)
         model = texts[0] if texts and (task is None or len(frame.columns) - len(of_runs) == 3) else None
     if task is not None and score is None:
@@ -103,12 +107,17 @@ def from_table(frame: pd.DataFrame, layout: ScoreColumns) -> Leaderboard:
         raise InputError("there are no scores; give a column for each task, or columns model, task and score")
     scores = pd.DataFrame(as_matrix(numbers), numbers.index, numbers.columns).rename_axis(index="model", columns=None)
     lower = [task for task in scores if LOWER_IS_BETTER.search(str(task))]
+    dates = model_dates(frame, layout)
+    unread = [name for name in texts if not (dates and name == date_column(frame))]
+    errors = error_column(frame, layout)
     return Leaderboard(
         scores,
         tuple(lower),
         {task: (0, np.inf) for task in lower if UNBOUNDED.search(str(task)) and scores[task].min() >= 0},
-        skipped={f"column {name!r}": "it holds no numbers" for name in texts},
-        dates=model_dates(frame, layout),
+        skipped={f"column {name!r}": "it holds no numbers" for name in unread},
+        dates=dates,
+        released=dates,
+        standard_errors=None if errors is None else _pivot(frame, replace(layout, score=errors)),
     )
 
 
@@ -153,12 +162,10 @@ def _index_by(frame: pd.DataFrame, role: str, names: pd.Series) -> pd.DataFrame:
     return frame.drop(columns=[names.name]).set_axis(pd.Index(names))
 
 
-def model_dates(frame: pd.DataFrame, layout: ScoreColumns) -> dict[Any, pd.Timestamp]:
-    """Return the models' dates, if they are written year first and so cannot be misread."""
-    if (name := _column_among(frame, DATES)) is None or (layout.model is None and layout.task is not None):
+def model_dates(frame: pd.DataFrame, layout: ScoreColumns) -> Dates:
+    if (name := date_column(frame)) is None or (layout.model is None and layout.task is not None):
         return {}
-    dates = pd.to_datetime(frame[name].astype(str), format="ISO8601", errors="coerce", utc=True).dt.tz_localize(None)
-    return dates.groupby(frame.index if layout.model is None else _model_names(frame, layout)).min().dropna().to_dict()
+    return read_dates(frame[name].set_axis(frame.index if layout.model is None else _model_names(frame, layout)))
 
 
 def _column_among(frame: pd.DataFrame, spellings: tuple[str, ...]) -> Any:

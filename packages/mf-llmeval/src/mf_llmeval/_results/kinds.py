@@ -1,6 +1,8 @@
 """Boards of scores and boards of right and wrong answers, behind one interface."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +11,10 @@ from mf_core.base import Floats, Mask
 from mf_core.engine import check_no_network
 from mf_core.plugins import Settings
 
-from .._board.leaderboard import Leaderboard, holds_answers
-from .._board.scales import standard_units
+from .._board.dates import release_days
+from .._board.groups import matching_tasks
+from .._board.leaderboard import Leaderboard, countable, holds_answers
+from .._board.scales import fit_scales, standard_units
 from .._questions.predictor import QuestionForecast, QuestionPredictor
 from .._questions.selection import QuestionSelector
 from .._scores.greedy import GreedySelector, Selector
@@ -27,10 +31,15 @@ def fit_predictor(board: Leaderboard, settings: Settings) -> AnyPredictor:
     return QuestionPredictor(board, settings.seed)
 
 
-def selector_for(board: Leaderboard, method: str) -> Selector:
+def forecast_of(models: Leaderboard, predictor: AnyPredictor) -> AnyForecast:
+    """Return the forecast for models whose scores are over the predictor's tasks."""
+    return predictor.predict(models.scores.to_numpy(), release_days(models.released, models.scores.index))
+
+
+def selector_for(board: Leaderboard, method: str, targets: Mask | None = None) -> Selector:
     """Return the selector for a board. The paper's methods, "mi" and "entropy", take answers as any other score."""
     by_question = holds_answers(board.scores) and method in ("variance", "random")
-    return QuestionSelector(board) if by_question else GreedySelector(board.scores)
+    return QuestionSelector(board, targets=targets) if by_question else GreedySelector(board.scores, targets=targets)
 
 
 @dataclass(frozen=True)
@@ -49,13 +58,18 @@ class Average:
         return (forecast.totals(self.weights, count, seed) - self.offset) / self.count
 
 
-def average_over(chosen: Mask, predictor: AnyPredictor) -> Average:
+def chosen_tasks(names: Collection[Any] | None, board: Leaderboard) -> Mask:
+    """Mark the tasks that are named, or with None all those that count toward an average."""
+    return countable(board) if names is None else matching_tasks(names, board.scores.columns)
+
+
+def average_over(chosen: Mask, board: Leaderboard) -> Average:
     """Return the average of the `chosen` tasks. Those of differing scales or directions count as standard scores."""
     if not (count := int(chosen.sum())):
         raise InputError("name at least one task to average over")
-    scores = predictor.board.scores
-    sign = np.where(scores.columns.isin(predictor.board.lower_is_better), -1.0, 1.0)
-    high = predictor.scales.high if isinstance(predictor, ScorePredictor) else np.ones(len(sign))
+    scores = board.scores
+    sign = np.where(scores.columns.isin(board.lower_is_better), -1.0, 1.0)
+    high = np.ones(len(sign)) if holds_answers(scores) else fit_scales(board).high
     if len(set(high[chosen])) == len(set(sign[chosen])) == 1:
         return Average(chosen.astype(float), 0.0, count, sign=float(sign[chosen][0]))
     mean, deviation = standard_units(scores)

@@ -13,12 +13,13 @@ from mf_core.base import Floats, Mask, check_count, listing
 from mf_core.engine import ModelSpec, check_no_network
 from mf_core.plugins import Settings
 
+from .._board.groups import matching_tasks
 from .._board.leaderboard import Leaderboard, as_leaderboard, as_new_models, countable, holds_answers, named_tasks
 from .._board.scales import standard_units
 from .._questions.predictor import QuestionForecast
 from .._questions.selection import QuestionSelector
 from .._scores.greedy import GreedySelector, check_method
-from .kinds import fit_predictor, selector_for
+from .kinds import fit_predictor, forecast_of, selector_for
 from .warnings import warn_of_leaderboard, warn_of_new_models
 
 DEFAULT_COUNT = 5
@@ -31,6 +32,7 @@ def select_tasks(
     scores: Any,
     k: int | None = None,
     *,
+    targets: Collection[Any] | None = None,
     method: str = "variance",
     costs: Costs | None = None,
     budget: float | None = None,
@@ -42,6 +44,7 @@ def select_tasks(
 ) -> list[Any]:
     """Return the `k` tasks of the leaderboard `scores` that say most about the rest, in the order chosen.
 
+    `targets` names the tasks, groups or patterns that are to be predicted, if not all are; those are not chosen.
     `method` is "variance", "mi", "entropy" or "random". With `costs`, tasks are ranked by gain for their cost, and a
     `budget` caps the total. `k` is 5, or unlimited under a budget. `required` tasks come first, and count toward both;
     `excluded` ones are never chosen. No network runs, so a `model` of other weights is refused, and `device` is only
@@ -54,7 +57,8 @@ def select_tasks(
     board = as_leaderboard(scores)
     tasks = board.scores.columns
     first = named_tasks(required, tasks)
-    allowed = _allowed(board, excluded)
+    wanted = _targets(targets, board, method)
+    allowed = _allowed(board, excluded, wanted)
     if both := [task for task in first if task in named_tasks(excluded, tasks)]:
         raise InputError(f"task {listing(both)} is both required and excluded")
     usable = allowed | tasks.isin(first)
@@ -68,7 +72,7 @@ def select_tasks(
     taken = tasks.get_indexer(pd.Index(first)).tolist()
     left = np.inf if budget is None else _left_of(budget, prices, taken, usable)
     warn_of_leaderboard(board)
-    order = selector_for(board, check_method(method)).order(method, seed, taken, allowed, prices, left)
+    order = selector_for(board, check_method(method), wanted).order(method, seed, taken, allowed, prices, left)
     return first + tasks[list(islice(order, k - len(first)))].tolist()
 
 
@@ -76,6 +80,7 @@ def next_task(
     scores: Any,
     new: Any,
     *,
+    targets: Collection[Any] | None = None,
     method: str = "variance",
     costs: Costs | None = None,
     excluded: Collection[Any] = (),
@@ -90,23 +95,29 @@ def next_task(
     """
     board = as_leaderboard(scores)
     tasks = board.scores.columns
-    row = as_new_models(new, board)
+    models = as_new_models(new, board)
+    row = models.scores
     if len(row) != 1:
         raise InputError(f"the next task is chosen for one model at a time, but {len(row)} were given")
     measured = row.notna().to_numpy()[0]
-    allowed = _allowed(board, excluded) & ~measured
+    wanted = _targets(targets, board, method)
+    allowed = _allowed(board, excluded, wanted) & ~measured
+    if wanted is not None and measured[wanted].all():
+        return None
     method = check_method(method)
     prices = _prices(costs, tasks, allowed)
     predictor = fit_predictor(board, Settings(model, device, seed))
     warn_of_leaderboard(board)
     warn_of_new_models(row, board, predictor)
-    forecast = predictor.predict(row.to_numpy())
+    forecast = forecast_of(models, predictor)
     if isinstance(forecast, QuestionForecast):
-        selector = QuestionSelector(board, forecast) if method == "variance" else selector_for(board, method)
+        own = method == "variance"
+        selector = QuestionSelector(board, forecast, wanted) if own else selector_for(board, method, wanted)
     else:
         low, high = forecast.interval(0.68)
         # Capped, because a task that only like models ran has too small a deviation to be a fair unit.
-        selector = GreedySelector(board.scores, ((high - low)[0] / 2 / standard_units(board.scores)[1]).clip(max=1))
+        spread = ((high - low)[0] / 2 / standard_units(board.scores)[1]).clip(max=1)
+        selector = GreedySelector(board.scores, spread, wanted)
     order = selector.order(method, seed, np.flatnonzero(measured).tolist(), allowed, prices)
     return next((tasks.tolist()[task] for task in order), None)
 
@@ -116,9 +127,23 @@ def default_count(board: Leaderboard) -> int:
     return max(DEFAULT_COUNT, min(DEFAULT_QUESTIONS, questions // 10))
 
 
-def _allowed(board: Leaderboard, excluded: Collection[Any]) -> Mask:
+def _targets(names: Collection[Any] | None, board: Leaderboard, method: str) -> Mask | None:
+    if names is None:
+        return None
+    if check_method(method) not in ("variance", "mi"):
+        raise InputError(f"method {method!r} takes no account of targets; use 'variance' or 'mi'")
+    targets = matching_tasks(names, board.scores.columns)
+    if not (board.scores.max() > board.scores.min())[targets].any():
+        raise InputError("the targets must include a task on which models differ")
+    if not (countable(board) & ~targets).any():
+        raise InputError("every task is a target, and targets are not chosen; leave targets out to choose among all")
+    return targets
+
+
+def _allowed(board: Leaderboard, excluded: Collection[Any], targets: Mask | None) -> Mask:
     tasks = board.scores.columns
-    return np.asarray(~tasks.isin(named_tasks(excluded, tasks)) & countable(board))
+    allowed = np.asarray(~tasks.isin(named_tasks(excluded, tasks)) & countable(board))
+    return allowed if targets is None else allowed & ~targets
 
 
 def _prices(costs: Costs | None, tasks: pd.Index, needed: Mask) -> Floats:

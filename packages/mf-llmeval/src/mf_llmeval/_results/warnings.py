@@ -26,32 +26,63 @@ def warn_of_leaderboard(board: Leaderboard) -> None:
     # A hard task also has many scores near zero and a few high ones, but its zeros are not fractions like 0.6.
     fractions = split & (small.sum() >= large.sum()) & (scores.where(small).median() > 0.1)
     percentages = split & (large.sum() > small.sum())
-    odd = (large & fractions) | (small & percentages & scores.gt(scores.where(large).min() / 200))
+    low = (small & percentages & scores.gt(scores.where(large).min() / 200)).to_numpy()
+    odd = (large & fractions) | _better_as_fractions(scores.to_numpy(), low, scores.mask(low))
     _warn_of_cells(scores, odd.to_numpy(), "which seems to mix fractions and percentages; put the task on one scale")
     _warn_of_wild(scores, board, odd.to_numpy())
 
 
 def warn_of_new_models(new: pd.DataFrame, board: Leaderboard, predictor: AnyPredictor) -> None:
     if isinstance(predictor, ScorePredictor):
-        far = _check_scores(new, board, predictor.scales)
+        above, below = _check_scores(new, board, predictor.scales)
     else:
-        far = np.array([_is_beyond(answers, predictor.answers) for answers in new.to_numpy()])
-    if far.any():
+        above, below = np.array([_beyond(answers, predictor.answers) for answers in new.to_numpy()]).T
+    if above.any():
         warn(
-            f"model {listing(new.index[far])} scores beyond every model of the leaderboard; "
-            "the prediction extrapolates, and its intervals, though wider for it, may be too narrow"
+            f"model {listing(new.index[above])} scores beyond every model of the leaderboard; "
+            "the prediction extrapolates, and tends to be too low"
+        )
+    if below.any():
+        warn(
+            f"model {listing(new.index[below])} is weaker than every model of the leaderboard; "
+            "the prediction leans on stronger models, and may be too high"
         )
 
 
-def _is_beyond(answers: Floats, board: Floats) -> bool:
+def _beyond(answers: Floats, board: Floats) -> tuple[bool, bool]:
+    """Tell whether a model has more right answers than any of the board, and whether it has fewer."""
     seen = ~np.isnan(answers)
     totals = board[:, seen].sum(1)
-    totals = totals[~np.isnan(totals)]
-    return bool(len(totals) and not totals.min() <= answers[seen].sum() <= totals.max())
+    totals, own = totals[~np.isnan(totals)], answers[seen].sum()
+    return (own > totals.max(), own < totals.min()) if len(totals) else (False, False)
 
 
-def _check_scores(new: pd.DataFrame, board: Leaderboard, scales: Scales) -> Mask:
-    """Warn of likely mistakes, and mark the models that lie beyond the board without one."""
+def _better_as_fractions(rows: Floats, suspects: Mask, scores: pd.DataFrame) -> Mask:
+    """Mark the `suspects` that would suit their model's other scores if they were multiplied by 100.
+
+    A weak model's 0.4% is in keeping with its places on the other tasks, or with its distance below their medians.
+    """
+    cells, medians = scores.to_numpy(), scores.median().to_numpy()
+    counts = scores.count().to_numpy()
+    percentages = (scores.min() >= 0).to_numpy() & scores.max().between(CLEAR_PERCENTAGE, 100).to_numpy()
+    marked = suspects.copy()
+    for model in np.flatnonzero(suspects.any(1)):
+        row = rows[model]
+        others = ~np.isnan(row) & ~suspects[model] & (counts > 0)
+        if not others.any():
+            continue
+        readings = np.array([row, 100 * row])
+        places = (cells < readings[:, None]).sum(1) / counts.clip(1)
+        misplaced = np.abs(places - np.median(places[0, others]))
+        marked[model] &= misplaced[1] <= misplaced[0]
+        if (alike := others & percentages).any():
+            distance = np.abs(readings - medians - np.median((row - medians)[alike]))
+            marked[model] &= distance[1] <= distance[0]
+    return marked
+
+
+def _check_scores(new: pd.DataFrame, board: Leaderboard, scales: Scales) -> tuple[Mask, Mask]:
+    """Warn of likely mistakes, and mark the models without one that are stronger than the board, and those weaker."""
     scores, values = board.scores, new.to_numpy()
     known = scores.count().to_numpy() > 0
     outside = known & ((values < scales.low) | (values > scales.high))
@@ -63,11 +94,15 @@ def _check_scores(new: pd.DataFrame, board: Leaderboard, scales: Scales) -> Mask
     small = percent & (values <= 1)
     throughout = (small == percent).all(1, keepdims=True) & (scores.median().to_numpy() > CLEAR_PERCENTAGE)
     fractions = small & (values > 0) & (throughout | (scores.min().to_numpy() > 5))
+    fractions = _better_as_fractions(values, fractions, scores)
     _warn_of_cells(new, fractions, "where the leaderboard's scale is 0 to 100; if it is a fraction, multiply it by 100")
 
     judged = ~np.isnan(values) & (scores.count().to_numpy() >= min(5, scores.count().max()))
-    beyond = judged & ((values < scores.min().to_numpy()) | (values > scores.max().to_numpy()))
-    return (beyond.any(1) & (2 * beyond.sum(1) >= judged.sum(1))) & ~(outside | fractions).any(1)
+    judged &= ~(outside | fractions).any(1, keepdims=True)
+    higher, lower = judged & (values > scores.max().to_numpy()), judged & (values < scores.min().to_numpy())
+    better, worse = np.where(scales.sign > 0, [higher, lower], [lower, higher]).sum(-1)
+    most = (better + worse > 0) & (2 * (better + worse) >= judged.sum(1))
+    return most & (better >= worse), most & (better < worse)
 
 
 def _warn_of_wild(rows: pd.DataFrame, board: Leaderboard, named: Mask) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from mf_core.base import Floats, isolated
+from mf_core.base import Floats, Mask, isolated
 from mf_core.gaussian import Rows, fit_gaussian, fit_low_rank
 
 from .._board.scales import standard_units
@@ -30,6 +30,13 @@ class Gaussian:
             means[number] = self.mean + (row - self.mean)[seen] @ slopes
             variances[number] = self.covariance.diagonal() - (slopes * links).sum(0)
         return means, np.sqrt(variances.clip(0))
+
+    def correlate(self, gaps: Mask, normals: Floats) -> Floats:
+        """Return standard normals (count, gaps) with the correlations of a row's `gaps`, given the rest of it."""
+        links = self.covariance[np.ix_(~gaps, gaps)]
+        explained = links.T @ np.linalg.solve(self.covariance[np.ix_(~gaps, ~gaps)], links)
+        root = np.linalg.cholesky(self.covariance[np.ix_(gaps, gaps)] - explained)
+        return normals @ (root / np.linalg.norm(root, axis=1, keepdims=True)).T
 
     def fill(self, rows: Floats) -> Floats:
         """Return the rows with each gap at its mean, given the rest of its row."""

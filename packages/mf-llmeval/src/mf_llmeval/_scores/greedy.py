@@ -81,12 +81,16 @@ class Selector(ABC):
 class GreedySelector(Selector):
     """Selects tasks from their correlations. A task on which all models agree tells nothing."""
 
-    def __init__(self, scores: pd.DataFrame, spread: Floats | None = None) -> None:
-        """`spread` replaces each task's deviation given those taken, where one model's own is known."""
+    def __init__(self, scores: pd.DataFrame, spread: Floats | None = None, targets: Mask | None = None) -> None:
+        """`spread` replaces each task's deviation given those taken, where one model's own is known.
+
+        `targets` marks the tasks that are to be predicted, if not all are.
+        """
         if scores.shape[1] > MOST_TASKS:
             raise InputError(f"the paper's Gaussian methods take at most {MOST_TASKS:,} questions; use 'variance'")
         super().__init__(scores, (scores.max() > scores.min()).to_numpy())
         self.spread = spread
+        self.targets = targets
 
     @cached_property
     def correlation(self) -> Floats:
@@ -101,7 +105,8 @@ class GreedySelector(Selector):
             method,
             self.correlation,
             np.linalg.inv(self.correlation).astype(float),
-            observed.T @ observed / len(observed),
+            (observed if self.targets is None else observed * self.targets).T @ observed / len(observed),
+            self.targets,
         )
         for task in taken:
             state.observe(task)
@@ -117,7 +122,8 @@ class _Posterior:
     method: str
     covariance: Floats  # conditional on the chosen tasks
     precision: Floats  # of the other tasks alone
-    support: Floats  # the share of models that ran both of two tasks
+    support: Floats  # the share of models that ran both a task to be predicted (row) and another (column)
+    targets: Mask | None
 
     def observe(self, task: int) -> None:
         self.covariance, self.precision = (_eliminate(matrix, task) for matrix in (self.covariance, self.precision))
@@ -128,6 +134,10 @@ class _Posterior:
             self.method == "entropy"
         ):  # counted from that of a task known to a tenth of a deviation, so that it is positive
             return np.log1p(variance / 0.01)
+        if self.method == "mi" and self.targets is not None:  # the task's variance, over that given the targets too
+            links = self.covariance[self.targets]
+            explained = links * (np.linalg.pinv(links[:, self.targets], 1e-9, hermitian=True) @ links)
+            return np.log(variance / (variance - explained.sum(0)).clip(1e-12))
         if self.method == "mi":  # the task's variance given the chosen tasks, over its variance given all the rest
             return np.log((variance * self.precision.diagonal()).clip(1e-12))
         # The variance that the task removes from all tasks, each counted as far as models have run both.

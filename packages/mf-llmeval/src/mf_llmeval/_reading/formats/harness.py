@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..._board.report import NO_LIMIT, Report, Result, is_number, limit_of, scores_of, setup_of, shares_of, variant_name
+from ..._board.report import NO_LIMIT, Report, Result, errors_of, is_number, limit_of, scores_of, setup_of, shares_of
+from ..._board.variants import material
 
 NAMING_ARGUMENTS = "peft", "delta", "pretrained", "model", "path", "engine"
 
@@ -19,10 +20,14 @@ def read(data: dict[str, Any], path: Path, root: Path) -> Report:
     setups = {task: _setup(data, task) for task in sizes}
     for group, members in parts.items():
         setups[group] = _shared([setups[member] for member in members if member in setups] or [_setup(data, group)])
-    model = _model(data, config, model_by_place(path, root))
+    arguments = _arguments(config.get("model_args"))
+    names = data.get("model_name"), *map(arguments.get, NAMING_ARGUMENTS), model_by_place(path, root)
+    model = str(next(filter(None, names)))
+    settings = material({name: value for name, value in arguments.items() if value != model})
+    generation = material(_arguments(config.get("gen_kwargs")))
     results = []
     for task, row in rows.items():
-        entries = {key if "," in key else f"{key},none": score for key, score in row.items()}
+        entries = _with_filters(row)
         higher = (data.get("higher_is_better") or {}).get(task) or {}
         result = Result(
             model,
@@ -34,6 +39,9 @@ def read(data: dict[str, Any], path: Path, root: Path) -> Report:
             timed_alone=len(sizes) == 1,
             date=data["date"] if is_number(data.get("date")) else 0.0,
             commit=str(config.get("model_sha") or ""),
+            settings=settings,
+            generation=generation,
+            errors=_with_filters(errors_of(data["results"][task])),
         )
         results.append(result)
     return Report(results, parts)
@@ -43,14 +51,15 @@ def model_by_place(path: Path, root: Path) -> str:
     return path.stem if path.parent == root else path.parent.name.replace("__", "/")
 
 
-def _model(data: dict[str, Any], config: dict[str, Any], fallback: str) -> str:
-    arguments = _arguments(config.get("gen_kwargs")) | _arguments(config.get("model_args"))
-    name = next(filter(None, [data.get("model_name"), *map(arguments.get, NAMING_ARGUMENTS), fallback]))
-    return variant_name(str(name), arguments)
+def _with_filters(row: dict[str, float]) -> dict[str, float]:
+    return {key if "," in key else f"{key},none": value for key, value in row.items()}
 
 
 def _arguments(given: Any) -> dict[str, Any]:
-    return dict(re.findall(r"(\w+)=([^,]*)", given)) if isinstance(given, str) else dict(given or {})
+    """Return arguments that are given as a mapping, or as text in which a value runs up to the next ",name="."""
+    if not isinstance(given, str):
+        return dict(given or {})
+    return dict(re.findall(r"(\w+)=(.*?)(?=,\s*\w+=|,?\s*$)", given))
 
 
 def _setup(data: dict[str, Any], task: str) -> dict[str, str]:
@@ -59,7 +68,8 @@ def _setup(data: dict[str, Any], task: str) -> dict[str, str]:
     return setup_of(
         limit=limit_of(config.get("limit"), counts.get("effective"), counts.get("original")),
         shots=(data.get("n-shot") or {}).get(task, own.get("num_fewshot", config.get("num_fewshot"))),
-        chat=bool(data.get("chat_template") or data.get("chat_template_sha")),
+        # A hosted model applies its own template, which is recorded as "".
+        chat=data.get("chat_template") is not None or bool(data.get("chat_template_sha")),
         prompt=f"system {sha[:8]}" if (sha := data.get("system_instruction_sha")) else "plain",
         split=own.get("test_split") or own.get("validation_split"),
         samples=counts.get("original"),

@@ -1,10 +1,14 @@
 """The results of MTEB: a file for each task, from before and after version 1.11."""
 
 import re
-from collections.abc import Collection
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from ..._board.aggregates import FINEST, find_aggregates, name_words
 from ..._board.report import Report, Result, UnusableError, is_number
 
 # Old files often lack a main score, but each type of task has its own entries. The first that is found counts.
@@ -20,13 +24,7 @@ OLD_EXCEPTIONS = {  # the tasks of that time whose main score is not their type'
     r".*InstructionRetrieval": "p-MRR",
     r"LegalBenchPC|Ocnli|Cmnli": "max.accuracy",
 }
-AGGREGATES = {
-    "CQADupstackRetrieval": r"CQADupstack\w+Retrieval",
-    "CQADupstackRetrieval-Fa": r"CQADupstack\w+Retrieval-Fa",
-    "CQADupstackRetrieval-PL": r"CQADupstack-\w+-PL",
-    "CQADupstack-NL": r"CQADupstack\w+-NL",
-    "SynPerChatbotConvSAClassification": r"SynPerChatbotConvSA(?!Tone|Classification)\w+",
-}
+FEWEST_NAMESAKES = 3  # the fewest parts that may lack a word of their aggregate's name
 
 
 def wrote(data: dict[str, Any]) -> bool:
@@ -69,10 +67,45 @@ def read(data: dict[str, Any], path: Path, root: Path) -> Report:
     return Report([result])
 
 
-def parts_among(tasks: Collection[str]) -> dict[str, set[str]]:
-    """Return the parts of each aggregate among these tasks, by their names, since no file lists them."""
-    parts = {name: {task for task in tasks if re.fullmatch(pattern, task)} for name, pattern in AGGREGATES.items()}
-    return {name: found for name, found in parts.items() if found}
+def parts_among(results: list[Result]) -> dict[str, set[str]]:
+    """Return the parts of each aggregate among these results, which are found by their scores since no file lists them.
+
+    An aggregate has one score. It is a mean of whole tasks, or of some subsets of a task.
+    """
+    cells: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
+    for result in results:
+        for key, score in result.entries.items():
+            cells[result.task, key][result.model] = score
+    if not cells:
+        return {}
+    scores = pd.DataFrame({"/".join(name): column for name, column in cells.items()}).sort_index().sort_index(axis=1)
+    tasks = {"/".join(name): name[0] for name in cells}
+    several = {result.task for result in results if len(result.entries) > 1}
+    suspects = [name for name in scores if tasks[name] not in several and name.endswith("/default")]
+    words = {name: name_words(task) for name, task in tasks.items()}
+    found = {name: members for name in suspects if (members := _namesakes_averaged(name, scores, words))}
+    scores = scores.drop(columns=list(found))
+    found |= find_aggregates(scores, [name for name in suspects if name not in found], 1, words)
+    return {tasks[name]: {tasks[member] for member in members} for name, members in found.items()}
+
+
+def _namesakes_averaged(name: str, scores: pd.DataFrame, words: dict[str, set[str]]) -> list[str]:
+    """Return the columns that bear the words of this one's name, or all but one, if it is their plain mean.
+
+    So few sets are tried that one model is evidence enough. A score of 0 or 1 is none, since tasks often share it.
+    """
+    own = words[name]
+    whole = scores[name].mask(scores[name].isin([0, 1]))
+    for stem in [own, *(own - {word} for word in sorted(own))]:
+        namesakes = [other for other, theirs in words.items() if stem and stem < theirs and theirs != own]
+        for size in sorted({len(words[other]) for other in namesakes}):
+            members = [other for other in namesakes if len(words[other]) <= size]
+            if stem != own and len(members) < FEWEST_NAMESAKES:
+                continue
+            gaps = (scores[members].to_numpy().mean(1) - whole).dropna()
+            if len(gaps) and np.median(gaps.abs()) <= 10.0**-FINEST:
+                return members
+    return []
 
 
 def _old_main_score(task: str, part: Any) -> float | None:

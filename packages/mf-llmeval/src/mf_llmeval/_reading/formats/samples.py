@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,29 @@ def read(path: Path, root: Path) -> Report:
     for beside in path.parent.glob(f"*_{stamp}.json"):
         results = harness.read(json.loads(beside.read_text(encoding="utf-8-sig")), beside, root).results
         summary = next((result for result in results if result.task == task), summary)
+    answers, texts = _read_log(path, summary)
+    if answers.empty:
+        raise UnusableError("it holds no mark for a single question")
+    entries = {str(key): float(mean) for key, mean in answers.mean().items()}
+    return Report([replace(summary, entries=entries, answers=answers.copy, texts=texts)])
+
+
+def with_logs(report: Report, path: Path) -> Report:
+    """Point the results of the file at `path` to the logs written with it, which are read only when needed."""
+    stamp = path.stem.rpartition("_")[2]
+    results = []
+    for result in report.results:
+        log = path.absolute().parent / f"samples_{result.task}_{stamp}.jsonl"
+        results.append(replace(result, answers=partial(_answers, log, result)) if log.is_file() else result)
+    return replace(report, results=results)
+
+
+def _answers(path: Path, summary: Result) -> pd.DataFrame:
+    return _read_log(path, summary)[0]
+
+
+def _read_log(path: Path, summary: Result) -> tuple[pd.DataFrame, pd.Series]:
+    """Return the marks (questions × entries), and a checksum of each question."""
     filters = list(dict.fromkeys(key.split(",")[1] for key in summary.entries)) or ["none"]
     marks: dict[str, dict[int, float]] = defaultdict(dict)
     texts: dict[int, str] = {}
@@ -39,11 +63,7 @@ def read(path: Path, root: Path) -> Report:
                 marks[f"{metric},{name}"][question] = mark
             if text := row.get("doc_hash"):
                 texts[question] = text[:8]
-    answers = pd.DataFrame(marks, dtype=float).sort_index()
-    if answers.empty:
-        raise UnusableError("it holds no mark for a single question")
-    entries = {str(key): float(mean) for key, mean in answers.mean().items()}
-    return Report([replace(summary, entries=entries, answers=answers, texts=pd.Series(texts, dtype=object))])
+    return pd.DataFrame(marks, dtype=float).sort_index(), pd.Series(texts, dtype=object)
 
 
 def _marks(row: dict[str, Any]) -> dict[str, float]:
