@@ -107,6 +107,12 @@ def test_release_dates_carry_a_trend_to_the_newest_models(dated):
         np.testing.assert_allclose(same.values, found)
 
 
+def test_dates_that_no_score_follows_change_nothing(dated):
+    old = dated[0].drop(columns=7)
+    found = predict_scores(old, {0: 1200, "release date": "2027-01-01"}, model="draft").values
+    np.testing.assert_allclose(found, predict_scores(old.drop(columns="release date"), {0: 1200}, model="draft").values)
+
+
 def test_a_date_far_ahead_counts_as_a_near_one(dated):
     far, further = (
         predict_scores(dated[0], {0: 1200, "release date": f"{year}-01"}, model="draft") for year in (2030, 2099)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
+from scipy.stats import pearsonr
 
 from mf_core import Completion
 from mf_core.base import Floats, Grid, Mask, tail_of, without_copies
@@ -22,7 +23,7 @@ BORROWED_SCORES = 10  # a curved task with this many scores rests half on the ot
 REACH = 8.0  # inputs are clipped at this many standard units, or one wild score would carry every other with it
 LEVELS = (np.arange(32) + 0.5) / 32  # the quantiles whose average is the mean, and between which scores are drawn
 SHARED_DRIFT = 0.8  # the share of extrapolation's variance that moves all of a model's scores together
-FEWEST_DATES = 5  # the fewest different release dates from which a trend is learnt
+TREND_LEVEL = 0.05  # the level of the test for a trend in time; dates without one would only add noise
 DATE_REACH = 1.0  # a date further than this many deviations outside the board's counts as only that far
 
 
@@ -30,7 +31,7 @@ class ScorePredictor:
     """Predicts scores with the core, which scales each task by its own scores.
 
     Where those are few, the location and spread are drawn toward those of a factor model on a scale that tasks share.
-    Release dates, where the board has them, are one more column after the tasks.
+    Release dates, where scores follow them, are one more column after the tasks.
     """
 
     def __init__(self, board: Leaderboard, settings: Settings) -> None:
@@ -39,8 +40,9 @@ class ScorePredictor:
         self.seed = settings.seed
         self.scales = fit_scales(board)
         days = release_days(board.released, board.scores.index)
-        self._days = np.unique(days[~np.isnan(days)])
-        standard = self._with_dates(self.scales.forward(board.scores.to_numpy()), days)
+        standard = self.scales.forward(board.scores.to_numpy())
+        self._days = np.unique(days[~np.isnan(days)]) if _has_trend(standard, days) else None
+        standard = self._with_dates(standard, days)
         counts = board.scores.count().to_numpy()
         self.known: Mask = counts > 0
         self.varied: Mask = np.fmax.reduce(standard) > np.fmin.reduce(standard)
@@ -69,7 +71,7 @@ class ScorePredictor:
         return Forecast(scores, location, spread, drift, completion, np.isnan(standard), self)
 
     def _with_dates(self, standard: Floats, days: Floats) -> Floats:
-        if len(self._days) < FEWEST_DATES:
+        if self._days is None:
             return standard
         reach = DATE_REACH * self._days.std()
         days = days.clip(self._days[0] - reach, self._days[-1] + reach)
@@ -139,6 +141,16 @@ class Forecast:
         if (core := self.completion) is not None:
             deviates[:, self.predictor.varied] = (core.quantile(level) - core.values) / core.std.clip(1e-12)
         return deviates[:, : self.given.shape[1]]
+
+
+def _has_trend(standard: Floats, days: Floats) -> bool:
+    """Tell whether some task's scores follow the release dates, allowing for the number of tasks tried (Bonferroni)."""
+    chances = []
+    for column in standard.T:
+        both = ~np.isnan(column + days)
+        if both.sum() > 2 and np.ptp(column[both]) > 1e-9 and np.ptp(days[both]) > 0:
+            chances.append(pearsonr(column[both], days[both]).pvalue)
+    return bool(chances) and min(chances) * len(chances) < TREND_LEVEL
 
 
 def _interpolate(normals: Floats, quantiles: Floats) -> Floats:
