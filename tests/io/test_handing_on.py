@@ -96,7 +96,7 @@ def test_where_derived_and_a_column_as_a_bound(complete, trial):
     filled = read(complete("in.csv", *rules))
     assert filled.dose.notna().equals(filled.ill == 1)
     assert filled.lb.equals((filled.kg * 2.2).round())
-    assert filled.kg[trial.kg.isna()].max() == 70
+    assert 55 < filled.kg[trial.kg.isna()].max() < 70
 
 
 @pytest.mark.parametrize(

@@ -170,8 +170,8 @@ def test_an_option_overrides_an_assumption(read, content, option, expected):
 
 
 def test_a_stray_field_and_nearly_equal_labels_are_named(read):
-    notes = "\n".join(read("x,y\n1.5,Male\n2,male\n<5,Female\n").notes)
-    assert "'x' is text because of '<5'" in notes
+    notes = "\n".join(read("x,y\n1.5,Male\n2,male\n~5,Female\n").notes)
+    assert "'x' is text because of '~5'" in notes
     assert "'Male', 'male' in column 'y'" in notes
 
 

@@ -37,7 +37,7 @@ def test_complete_takes_options(mf, gappy, tmp_path):
     gappy.to_csv(tmp_path / "in.csv", index=False)
     options = "--set", "bounds=length:7:", "--set", "passthrough=kind, born", "--set", "categorical=count"
     filled = pd.read_csv(io.StringIO(mf("complete", tmp_path / "in.csv", "--model", "draft", *options).stdout))
-    assert set(filled.length[gappy.length.isna().to_numpy()]) == {7}
+    assert (filled.length[gappy.length.isna().to_numpy()] > 7).all()
     assert filled.columns[filled.isna().any()].tolist() == ["kind", "born"]
     assert set(filled["count"]) == set(gappy["count"].dropna())
     for option, message in (("bounds=length:7", "COLUMN:LOW:HIGH"), ("categorical=kinds", "did you mean 'kind'")):

@@ -185,7 +185,7 @@ def test_non_negative_columns_stay_so_unless_the_bounds_say_otherwise(imputer):
     assert min(draw.y.min() for draw in fitted.sample(new, 3)) >= 0
     filled = imputer(bounds={"y": (None, 7.5)}).fit(table).transform(new).y
     assert filled[0] < 0
-    assert filled[1] == 7.5
+    assert 4 < filled[1] < 7.5
 
 
 def test_bounds_hold_for_integers_and_dates_but_spare_observed_cells(imputer):
@@ -193,7 +193,7 @@ def test_bounds_hold_for_integers_and_dates_but_spare_observed_cells(imputer):
     given.loc[11, ["n", "day"]] = None
     filled = imputer(bounds={"n": (0, 3.7), "day": (None, dt.date(2021, 3, 25))}).fit_transform(given)
     assert filled.n.tolist() == [*range(11), 3]
-    assert filled.day[11] == pd.Timestamp("2021-03-25")
+    assert pd.Timestamp("2021-03-20") < filled.day[11] <= pd.Timestamp("2021-03-25")
 
 
 def test_missing_markers(imputer):

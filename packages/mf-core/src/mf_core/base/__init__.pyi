@@ -26,6 +26,7 @@ from .distributions import (
     Piece as Piece,
     Piecewise as Piecewise,
     Rescaled as Rescaled,
+    Truncated as Truncated,
     chances_at as chances_at,
     mixture as mixture,
 )

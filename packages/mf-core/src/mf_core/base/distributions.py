@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -10,6 +11,8 @@ import torch
 from torch import Tensor
 
 from .arrays import Floats, Indices, mean_and_deviation
+
+SLICES, TAIL = 32, 1e-3  # a truncated mean is summed over this many slices, between these quantiles
 
 
 class Distribution(Protocol):
@@ -118,6 +121,58 @@ class Rescaled:
 
     def quantile(self, level: Tensor) -> Tensor:
         return self.offset + self.scale * self.distribution.quantile(level)
+
+
+@dataclass(frozen=True)
+class Truncated:
+    """The distribution of X given that it lies between `low` and `high`, which may be infinite."""
+
+    distribution: Distribution
+    low: Tensor
+    high: Tensor
+
+    def mean(self) -> Tensor:
+        return self._moments[0]
+
+    def std(self) -> Tensor:
+        return self._moments[1]
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        inside = (self.low <= value) & (value <= self.high)
+        return (self.distribution.log_prob(value) - self._chances[1].log()).where(inside, -math.inf)
+
+    def cdf(self, value: Tensor) -> Tensor:
+        below, within = self._chances
+        return ((self.distribution.cdf(value) - below) / within).clamp(0, 1)
+
+    def quantile(self, level: Tensor) -> Tensor:
+        below, within = self._chances
+        return self.distribution.quantile((below + within * level).clamp(1e-12, 1 - 1e-12)).clamp(self.low, self.high)
+
+    @cached_property
+    def _chances(self) -> tuple[Tensor, Tensor]:
+        """The chance that X is below the limits, and that it is within them."""
+        below, top = (
+            self.distribution.cdf(end.nan_to_num(0, 0, 0)).where(end.isfinite(), (end > 0).double())
+            for end in (self.low, self.high)
+        )
+        return below, (top - below).clamp(min=1e-300)
+
+    @cached_property
+    def _moments(self) -> tuple[Tensor, Tensor]:
+        """The mean and the deviation: sums over equal slices, or those of X where the limits cut next to nothing."""
+        moments = self.distribution.mean(), self.distribution.std()
+        cut = self._chances[1] < 1 - TAIL
+        if not cut.any():
+            return moments
+        start, end = (self.quantile(torch.full_like(self.low, level)) for level in (TAIL, 1 - TAIL))
+        edges = torch.linspace(0, 1, SLICES + 1, dtype=torch.float64)
+        below = torch.stack([self.cdf(start + (end - start) * edge) for edge in edges[1:-1]])
+        shares = below.diff(dim=0, prepend=torch.zeros_like(below[:1]), append=torch.ones_like(below[:1]))
+        middles = (edges[1:] + edges[:-1])[:, None] / 2
+        mean = (shares * middles).sum(0)
+        deviation = (shares * (middles - mean) ** 2).sum(0).sqrt()
+        return (start + (end - start) * mean).where(cut, moments[0]), ((end - start) * deviation).where(cut, moments[1])
 
 
 @dataclass(frozen=True)

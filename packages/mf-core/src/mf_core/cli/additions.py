@@ -9,6 +9,7 @@ import pandas as pd
 from ..base import InputError, counted, listing
 from ..files.restoring import off_codes
 from ..files.sheet import Sheet
+from ..frames.limits import is_censored
 from ..plugins import Analysis
 
 MOST_LINES = 40
@@ -34,7 +35,9 @@ class Finisher:
         self._wishes = additions
         self._beside = frame.attrs.get("beside", [])
         self._left = [label for name, label in names.items() if (asked and name not in asked) or label in self._beside]
-        self._chosen = [label for label, cells in frame.items() if not whole or cells.hasnans]
+        self._chosen = [
+            label for label, cells in frame.items() if not whole or cells.hasnans or is_censored(cells).any()
+        ]
         self._chosen = [label for label in self._chosen if label not in self._left]
         self.alike: dict[Hashable, Hashable] = {
             f"{label}_{end}": label for label in self._chosen for end in ENDS if additions.interval
@@ -55,8 +58,12 @@ class Finisher:
         filled = off_codes(filled.set_axis(rows.index), part)
         for label in self._left:
             filled[label] = rows[label]
-        new = rows.isna() & filled.notna()
-        self._gaps.update(rows.isna().sum().to_dict())
+        gaps = rows.isna()
+        for label, own, given in zip(rows.columns, filled.dtypes, rows.dtypes, strict=True):
+            if own.kind == "f" and given.kind == "O":
+                gaps[label] |= is_censored(rows[label])
+        new = gaps & filled.notna()
+        self._gaps.update(gaps.sum().to_dict())
         self._filled.update(new.sum().to_dict())
         added = {}
         if additions.interval and analysis.interval:

@@ -1,6 +1,6 @@
-from .blend import Blend as Blend
+from .blend import LONG_COLUMN as LONG_COLUMN, Blend as Blend
 from .completer import Completer as Completer
-from .completion import label_chances as label_chances
+from .completion import as_angles as as_angles, label_chances as label_chances, moved as moved, truncated as truncated
 from .evaluation import Suite as Suite, evaluate as evaluate, predicted_at as predicted_at, share_inside as share_inside
 from .holdout import cells_to_hide as cells_to_hide
 from .models import (
@@ -15,3 +15,4 @@ from .models import (
     resolve_device as resolve_device,
 )
 from .series import SeriesCompleter as SeriesCompleter
+from .series_wide import SideBySide as SideBySide

@@ -1,8 +1,8 @@
 """The result of completing a matrix."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,15 +15,20 @@ from ..base import (
     Floats,
     InputError,
     Mask,
+    Piecewise,
+    Rescaled,
+    Truncated,
     as_matrix,
     chances_at,
     check_count,
     check_level,
     isolated,
+    student_bars,
     tail_of,
 )
 
 _LARGEST = np.finfo(np.float64).max
+STUDENT_SCALE = 0.8  # a Student distribution of this scale has the 90% interval of a standard normal
 
 
 @dataclass(frozen=True)
@@ -123,3 +128,50 @@ def label_chances(completion: Completion, column: int, levels: int) -> Floats:
     chances = np.zeros((len(missing), levels))
     chances[row[cells]] = chances_at(distribution, cells, levels)
     return chances
+
+
+@isolated
+def truncated(completion: Completion, low: Floats, high: Floats) -> Completion:
+    """Return the completion given that each gap lies between its entries of `low` and `high`."""
+    missing, distribution = completion._missing, completion._distribution  # noqa: SLF001
+    ends = low[missing], high[missing]
+    if np.isinf(ends).all():
+        return completion
+    return replace(completion, _distribution=Truncated(distribution, *map(torch.from_numpy, ends)))
+
+
+@isolated
+def moved(completion: Completion, offsets: Floats) -> Completion:
+    """Return the completion with each gap's distribution moved by its entry of `offsets`."""
+    offset = torch.from_numpy(offsets[completion._missing])  # noqa: SLF001
+    return replace(completion, _distribution=Rescaled(completion._distribution, offset, torch.ones_like(offset)))  # noqa: SLF001
+
+
+@isolated
+def as_angles(completion: Completion, given: Floats, periods: Mapping[int, float]) -> Completion:
+    """Return a completion of `given`, from one that has cosines in the columns with `periods` and their sines last.
+
+    An angle's distribution lies within half a turn of its mean direction, and is not wrapped.
+    """
+    missing = np.isnan(given)
+    places = missing.cumsum().reshape(missing.shape) - 1
+    sources = np.r_[np.arange(given.shape[1]), list(periods)]
+    pieces = [(places[:, sources][missing[:, sources]], completion._distribution)]  # noqa: SLF001
+    for sine, (cosine, period) in enumerate(periods.items(), given.shape[1]):
+        pair = np.ix_(missing[:, cosine], np.array([cosine, sine]))
+        centre = torch.from_numpy(np.angle(completion.values[pair] @ [1, 1j]) / (2 * np.pi) * period)
+        # The two variances sum to 1 − exp(−s²), if the angle is a wrapped normal of deviation s.
+        turns = np.sqrt(-np.log1p(-(completion.std[pair] ** 2).sum(1).clip(1e-12, 0.999))) / (2 * np.pi)
+        around = student_bars(centre, torch.from_numpy(STUDENT_SCALE * turns * period))
+        pieces.append((places[missing[:, cosine], cosine], Truncated(around, centre - period / 2, centre + period / 2)))
+    return Completion(
+        completion.weights, given, Piecewise(int(missing.sum()), pieces), partial(_paired, completion), None
+    )
+
+
+def _paired(completion: Completion, normals: Tensor) -> Tensor:
+    """Make `normals` dependent by the copula of a completion that has further columns, which get fresh ones."""
+    width = normals.shape[-1]
+    rng = np.random.default_rng(normals.numpy()[0, 0].view(np.uint64))
+    further = rng.standard_normal((*normals.shape[:-1], completion._given.shape[1] - width))  # noqa: SLF001
+    return completion._correlate(torch.cat([normals, torch.from_numpy(further)], -1))[..., :width]  # noqa: SLF001

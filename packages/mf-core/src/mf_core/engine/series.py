@@ -68,9 +68,15 @@ class SeriesCompleter:
     @isolated
     def complete(self, values: Floats, timeline: Timeline) -> Completion:
         """Return each gap's own distribution. `paths` makes their draws dependent."""
+        row, column = np.nonzero(np.isnan(values))
+        distribution, weights = self.predict(values, timeline, (row, column))
+        return Completion(weights, values, distribution, lambda normals: normals, None)
+
+    @isolated
+    def predict(self, values: Floats, timeline: Timeline, gaps: Where) -> tuple[Distribution, dict[str, float]]:
+        """Return the distribution of some of the `gaps` in these rows, and the experts' weights."""
         grid, places, fits = self._continued(values, timeline)
-        gaps = np.nonzero(np.isnan(values))
-        row, column = self._indicators.cells((gaps[0], gaps[1]))
+        row, column = self._indicators.cells(gaps)
         row = places[row]
         left = np.ones(len(row), bool)
         pieces: list[Piece] = []
@@ -86,8 +92,7 @@ class SeriesCompleter:
             cells = row[left], column[left]
             plain = _carried(grid, cells) if self._past_only else Marginals(self._grid).predict(None, cells)
             pieces.append((np.flatnonzero(left), plain))
-        distribution = self._indicators.collapse(Piecewise(len(row), pieces), gaps[1])
-        return Completion(weights, values, distribution, lambda normals: normals, None)
+        return self._indicators.collapse(Piecewise(len(row), pieces), gaps[1]), weights
 
     def paths(self, values: Floats, timeline: Timeline, rng: Generator) -> Floats:
         """Return a standard normal for each cell. Those of the gaps depend on one another, across columns and

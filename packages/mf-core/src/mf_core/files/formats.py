@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..frames.limits import SIGN
 from ..frames.times import DATE_FORMATS, DAY_FIRST, MONTH_FIRST, fits_format
 
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
@@ -132,6 +133,26 @@ class Number(FieldFormat):
         fields = pc.replace_substring_regex(fields, "[\u00b2\u00b3\u00b9\u2070-\u209f\u2460-\u24ff]", "^")  # no digits
         fields = pc.replace_substring_regex(pc.utf8_normalize(fields, "NFKC"), "[−–]", "-")
         return pc.replace_substring(fields, "\u2019", "'")
+
+
+@dataclass(frozen=True)
+class Censored(FieldFormat):
+    """Numbers of which some are limits, such as `< 0,5`. They are read as text in one plain spelling: `<0.5`."""
+
+    number: Number
+
+    def parse(self, fields: pa.Array) -> pd.Series:
+        numbers = self.number.parse(unsigned(fields))
+        signs = as_series(fields).str.extract(f"({SIGN})")[0].fillna("").str.strip()
+        return (signs + numbers.astype(str)).where(numbers.notna()).astype(_TEXT).rename(None)
+
+    def write(self, value: Any) -> str:
+        return self.number.write(value)
+
+
+def unsigned(fields: pa.Array) -> pa.Array:
+    """Return the fields without the sign that makes a number a limit."""
+    return pc.replace_substring_regex(fields, SIGN, "")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Turning a frame back into a file's own terms, so that what was not changed comes back as it was."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..frames.limits import is_censored
 from .formats import FieldFormat
 from .sheet import Sheet
 
@@ -64,6 +66,10 @@ def _unchanged(values: pd.Series, before: pd.Series) -> Any:
     """The positions at which both hold the same value, or both a gap."""
     count = min(len(values), len(before))
     new, old = (series.iloc[:count].reset_index(drop=True) for series in (values, before))
+    if new.dtype.kind == "f" and old.dtype.kind == "O":  # numbers that were text for the sake of cells such as "<0.5"
+        old = old.mask(is_censored(old))
+        with suppress(TypeError, ValueError):
+            old = old.astype(float)
     if new.dtype != old.dtype or new.dtype == object:
         new, old = (series.astype(object).where(series.notna(), None) for series in (new, old))
     return np.flatnonzero((new == old).to_numpy(bool, na_value=False) | (new.isna() & old.isna()).to_numpy())

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..base import InputError, listing
-from .formats import Date, FieldFormat, Number, candidates, tidy
+from .formats import Censored, Date, FieldFormat, Number, candidates, tidy, unsigned
 from .layout import ANYWHERE, Markers
 from .options import ReadOptions
 
@@ -27,6 +27,7 @@ class Evidence:
         self.examples: list[str] = []  # the first values, and the first to contradict them
         self.two_ways: str | None = None  # a field that two of the spellings read differently
         self.has_empty = False
+        self.has_limits = False  # some field has a sign, as "<0.5" does
         self.labels: set[str] = set()  # usual markers of a gap that are values, if this column is text
 
     @property
@@ -44,6 +45,9 @@ class Evidence:
             return
         if pc.index(fields, "+").as_py() >= 0:
             self.labels.add("-")
+        if self.formats != [] and not (bare := unsigned(fields)).equals(fields):
+            self.has_limits = True
+            fields = bare
         if self.formats is None:
             self.examples = fields[:_EXAMPLES].to_pylist()
             self.formats = [
@@ -97,6 +101,8 @@ def choose_types(
         fitting = [Number(mark, whole=False)] if column.formats is None else column.formats
         fitting = [s for s in fitting if not isinstance(s, Number) or s.decimal == mark] or [FieldFormat()]
         settled[label] = next((s for s in fitting if isinstance(s, Date) and s.day_first == day_first), fitting[0])
+        if column.has_limits:
+            settled[label] = Censored(found) if isinstance(found := settled[label], Number) else FieldFormat()
         if settled[label] == FieldFormat() and (strays := _strays(column.examples, mark)):
             notes.append(
                 f"column {label!r} is text because of {listing(strays)} (correct it, or name a gap with --missing)"

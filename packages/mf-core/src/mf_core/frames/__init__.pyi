@@ -1,3 +1,4 @@
+from .limits import is_censored as is_censored, read_limits as read_limits
 from .roles import (
     as_typed as as_typed,
     describe_roles as describe_roles,

@@ -29,6 +29,7 @@ OPTIONS = {
     "bounds": "limits on the fills, as age:0:120,debt:0:,end:start:",
     "where": "fill a column only where an expression holds, as 'reason:left == 1;packs:smokes'",
     "derived": "compute a column from the filled row, as 'bmi:kg / m**2;net:gross - tax'",
+    "circular": "columns of angles with the length of a turn, as wind:360,hour:24; leave it empty for plain numbers",
     "keep_extremes": "columns whose far values are real, as a,b",
 }
 
@@ -45,8 +46,8 @@ def analyse(
     fitted = Answers.of(frame, schema, settings, _extremes(frame, options), timing, past_only)
     filler = fitted.filler
     if frame.attrs.get("part") and plain_series(frame):
-        warn(f"{HINT}, since the file is streamed; if it fits in memory, give --no-stream")
-    precision = Precision(schema, filler.screened)
+        warn(f"{HINT}, since the file is streamed; if it fits in memory, give --as series")
+    precision = Precision(schema, fitted.observed, fitted.censoring.fitted.cells.sum(0))
     fitted = replace(fitted, rounding=precision.round, coded=precision.levels.keys())
     fitted.check(frame, '--set "where={column}:{condition}"')
     named: set[float] = set()  # a stream's chunks name each wild value once
@@ -92,7 +93,8 @@ def as_table(frame: pd.DataFrame, options: Mapping[str, str], timing: Timing | N
     keep_extremes = _extremes(frame, options)
     wild = CodeFiller(schema.columns, codes, Settings("draft", "cpu"), keep_extremes).wild(codes)
     warn_of_wild(frame, codes, wild, IN_A_FILE)
-    columns = [schema.columns[index] for index in used]
+    # The metrics and the baselines take angles for plain numbers.
+    columns = [replace(c, period=0.0) if isinstance(c := schema.columns[index], Numbers) else c for index in used]
     return Table(np.where(wild, np.nan, codes)[:, used], columns, np.flatnonzero(np.isin(used, keep_extremes)).tolist())
 
 
@@ -116,13 +118,18 @@ def _infer(frame: pd.DataFrame, options: Mapping[str, str], timing: Timing | Non
             raise InputError(f"bounds takes COLUMN:LOW:HIGH, with a side left empty if it is open; got {item!r}")
         name, low, high = item.rsplit(":", 2)
         bounds[as_typed(frame.columns, name)] = (low or None, high or None)
+    circular = {}
+    for item in _items(options.get("circular", "")):
+        if not (found := re.fullmatch(r"(.+):(\d+\.?\d*)?", item)):
+            raise InputError(f"circular takes COLUMN:TURN, such as wind:360; got {item!r}")
+        circular[as_typed(frame.columns, found[1])] = found[2] and float(found[2])
     where, derived = (_expressions(frame, options.get(option, ""), option) for option in ("where", "derived"))
     # A file does not say what its empty column would hold, so zeros there would be invented.
     empty = [name for name, cells in frame.items() if cells.isna().all() and name not in derived]
     categorical, passed = (named_columns(frame, options.get(option, "")) for option in ("categorical", "passthrough"))
     categorical += [name for name in frame.attrs.get("labelled", []) if name not in bounds]
     passed += timing.keys(frame) if timing else []
-    schema = Schema.infer(frame, Rules(categorical, passed + empty, bounds, None, where, derived))
+    schema = Schema.infer(frame, Rules(categorical, passed + empty, bounds, None, where, derived, circular))
     if empty:
         warn(f"passed through, because nothing is observed there: {', '.join(map(repr, empty))}")
     return schema

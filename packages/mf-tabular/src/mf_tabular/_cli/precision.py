@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from mf_core.base import Floats, counted
+from mf_core.base import Floats, Indices, counted
 
 from .._schema.columns import Labels, Numbers, Passed
 from .._schema.schema import Schema
@@ -15,8 +15,10 @@ MOST_PLACES = 22  # ten to a higher power is not an exact float
 
 
 class Precision:
-    def __init__(self, schema: Schema, context: Floats) -> None:
+    def __init__(self, schema: Schema, context: Floats, censored: Indices) -> None:
+        """`censored` counts the censored cells of each column."""
         self._schema = schema
+        self._censored = censored
         self.levels: dict[int, Support] = {}
         self._places: dict[int, int] = {}
         self._least: dict[int, float] = {}
@@ -57,6 +59,10 @@ class Precision:
             )
         else:
             words = "durations" if column.duration else "dates"
+        if isinstance(column, Numbers) and column.period:
+            words = f"angles, with a turn of {column.period:.4g}"
+        if self._censored[index]:
+            words += ", with censored cells"
         return words + (f", where {self._schema.where[index]}" if index in self._schema.where else "")
 
 

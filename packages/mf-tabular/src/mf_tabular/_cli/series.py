@@ -30,7 +30,7 @@ _TREATMENT = re.compile(r"treat(ed|ment)?", re.IGNORECASE)
 
 def recognise(frame: pd.DataFrame) -> float:
     """Return the confidence that a frame is a series, which beats a panel's unless the frame is plainly a panel."""
-    if frame.attrs.get("part") or not (keys := find_keys(frame)):
+    if not (keys := find_keys(frame)):
         return 0.05
     return 0.65 if _like_a_panel(frame, keys) else 0.75
 

@@ -12,7 +12,6 @@ from scipy.special import expit, logit, ndtr, ndtri
 from mf_core import Completion
 from mf_core.base import Floats, Mask
 
-from .._fill.filler import CodeFiller
 from .recoding import Recoding
 from .terms import FAR, PENALTY, Predictors, Terms
 
@@ -24,32 +23,40 @@ PRIOR_SCORES = ndtri(np.linspace(0.05, 0.95, 10))  # added to the residuals, so 
 
 
 class Corrections:
-    """Corrections to the distributions that `filler` gives. With no `held_out` rows they change nothing."""
+    """Corrections to the distributions that the `predictors`' filler gives. With no `held_out` rows there are none."""
 
-    def __init__(self, filler: CodeFiller, recoding: Recoding, held_out: Floats, wanted: Mask, rng: Generator) -> None:
-        """`wanted` marks the columns that will be drawn."""
-        self._filler, self._recoding = filler, recoding
-        self._predictors = Predictors(filler)
+    def __init__(
+        self, predictors: Predictors, recoding: Recoding, held_out: Floats, wanted: Mask, empty: bool, rng: Generator
+    ) -> None:
+        """`wanted` marks the columns that will be drawn, and `empty` says that the rows will lack them all."""
+        self._filler = filler = predictors.filler
+        self._recoding, self._predictors = recoding, predictors
         self._regressions: dict[tuple[int, int], tuple[Terms, Floats]] = {}  # by column and label
         self._tilts: dict[int, _Tilt] = {}
-        scored = ~np.isnan(held_out) & wanted & np.isin(np.arange(len(wanted)), filler.used)
-        passes = min(PASSES, scored.any(0).sum())
-        turn = np.where(scored, rng.random(scored.shape), 2).argsort(1).argsort(1) % max(passes, 1)
+        wanted = wanted & np.isin(np.arange(len(wanted)), filler.used)
+        scored = ~np.isnan(held_out) & wanted
+        if empty:  # as the draw will go: each label given those before it, and then all the numbers
+            labels = wanted & np.isin(np.arange(len(wanted)), list(filler.labels))
+            turn = np.broadcast_to(np.where(labels, labels.cumsum() - 1, labels.sum()), scored.shape)
+            passes = labels.sum() + 1
+        else:
+            passes = min(PASSES, scored.any(0).sum())
+            turn = np.where(scored, rng.random(scored.shape), 2).argsort(1).argsort(1) % max(passes, 1)
         number, rows = np.nonzero([(scored & (turn == own)).any(1) for own in range(passes)] or [[]])
         if not len(rows):
             return
         truth, hidden = held_out[rows], scored[rows] & (turn[rows] == number[:, None])
-        given = np.where(hidden, np.nan, truth)
+        given = np.where(hidden | (empty & scored[rows] & (turn[rows] > number[:, None])), np.nan, truth)
         completion = filler.complete(given)
-        predictors = self._predictors(given)
+        standard = predictors(given)
         forecasts = self._forecasts(completion)
         scores = self._scores(completion, truth, rng)
         for index in np.flatnonzero(hidden.any(0)).tolist():
             at = hidden[:, index]
             if index in filler.labels:
-                self._fit_labels(index, predictors[at], filler.chances(completion, index)[at], truth[at, index])
-            elif (at := at & (forecasts[1, :, index] > 0)).any():
-                self._fit_numbers(index, predictors[at], forecasts[:, at, index], scores[at, index])
+                self._fit_labels(index, standard[at], filler.chances(completion, index)[at], truth[at, index])
+            elif index not in filler.angles and (at := at & (forecasts[1, :, index] > 0)).any():
+                self._fit_numbers(index, standard[at], forecasts[:, at, index], scores[at, index])
 
     def chances(self, index: int, rows: Floats, chances: Floats) -> Floats:
         """Return the corrected probabilities of a column of labels, in these rows of codes."""
@@ -82,21 +89,25 @@ class Corrections:
         return np.asarray(levels.clip(ndtr(-FAR), ndtr(FAR)))
 
     def _fit_numbers(self, index: int, predictors: Floats, forecast: Floats, scores: Floats) -> None:
-        terms = self._terms(index, self._predictors.fitted[:, self._predictors.sources == index][:, 0], len(scores))
+        terms = self._terms(
+            index, self._predictors.fitted[:, self._predictors.sources == index][:, 0], predictors, len(scores)
+        )
         self._tilts[index] = _Tilt(terms, predictors, forecast, scores)
 
     def _fit_labels(self, index: int, predictors: Floats, chances: Floats, truth: Floats) -> None:
         counts = np.array(self._filler.labels[index].counts)
         for label in [1] if len(counts) == 2 else np.argsort(-counts)[: MOST_LABELS * (len(counts) > 1)].tolist():
             hits = truth == label
-            terms = self._terms(index, 1.0 * (self._filler.codes[:, index] == label), 2 * min(sum(hits), sum(~hits)))
+            terms = self._terms(
+                index, 1.0 * (self._filler.codes[:, index] == label), predictors, 2 * min(sum(hits), sum(~hits))
+            )
             odds = _log_odds(chances[:, label])
             self._regressions[index, label] = terms, _logistic(_label_design(terms, predictors, odds), odds, hits)
 
-    def _terms(self, index: int, target: Floats, cells: int) -> Terms:
+    def _terms(self, index: int, target: Floats, predictors: Floats, cells: int) -> Terms:
         seen = ~np.isnan(self._filler.codes[:, index])
-        sources = np.array(self._recoding.sources)
-        others = sources[self._predictors.sources] != sources[index]
+        sources = np.r_[self._recoding.sources, len(self._recoding.sources) : len(self._filler.columns)]
+        others = (sources[self._predictors.sources] != sources[index]) & (np.ptp(predictors, axis=0) > 0)
         return Terms.choose(self._predictors.fitted[seen], target[seen], others, min(cells // CELLS_A_TERM, MOST_TERMS))
 
     def _forecasts(self, completion: Completion) -> Floats:
@@ -113,7 +124,7 @@ class Corrections:
         """
         filler = self._filler
         ends = np.stack([np.nan_to_num(truth)] * 2)
-        for index in filler.measures:
+        for index in (index for index in filler.measures if index < len(self._recoding.supports)):
             support = self._recoding.supports[index]
             ends[..., index] = support.scaled(np.stack(support.edges(support.unscaled(ends[0, :, index]))))
         low, high = (chance_below(completion, end[:, filler.used]) for end in ends)

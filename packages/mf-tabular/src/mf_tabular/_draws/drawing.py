@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -21,36 +21,137 @@ from .._schema.names import by_position
 from .._schema.schema import Schema
 from .._schema.support import Support
 from .corrections import Corrections, chance_below
+from .halves import half_filler, halves
+from .layouts import Flat, Groups, Stratum, Visits
 from .recoding import Recoding
-
-LEAST_CELLS = 8  # the cells of each column that always stay in a half context
+from .terms import Predictors
 
 Drawer = Callable[[Floats, Mask], Floats]  # from codes and the gaps that are wanted, to the codes with those drawn
 Shifts = Mapping[int, Any]  # by column: what is added to its codes, or to the log odds of each level
 
 
-def drawer(filler: CodeFiller, columns: Mask, bounds: Bounds, shifts: Shifts, rng: Generator) -> Drawer:
-    """Return what draws one imputation of these `columns`, from a fit to half of the rows corrected on the other half.
+def drawer(filler: CodeFiller, fitted: Floats, known: Floats, bounds: Bounds, shifts: Shifts, rng: Generator) -> Drawer:
+    """Return what draws one imputation of the `known` rows, from a fit to half of the `fitted` ones, corrected on the
+    other half.
 
     A fit on half the rows varies about the full fit as the full fit varies about the truth. The
     bootstrap does too, but its repeated rows would be their own nearest neighbours.
     """
-    recoding = Recoding(filler.columns, filler.screened[without_copies(filler.codes)])
-    drawable = columns[recoding.sources] & np.isin(recoding.sources, filler.used)
-    kept, held_out = _halves(recoding.codes, rng)
-    half = CodeFiller(
-        recoding.columns, kept, replace(filler.settings, seed=int(rng.integers(2**32))), filler.keep_extremes
+    if isinstance(filler, SeriesFiller):
+        return _subject_drawer(filler, fitted, known, bounds, shifts, rng)
+    recoding = Recoding(filler.columns, fitted[without_copies(filler.codes)])
+    return _half_drawer(filler, recoding, Flat(recoding.codes), np.asarray(np.isnan(known).any(0)), bounds, shifts, rng)
+
+
+def _subject_drawer(
+    filler: SeriesFiller, fitted: Floats, known: Floats, bounds: Bounds, shifts: Shifts, rng: Generator
+) -> Drawer:
+    """Draw what is fixed within a subject once for each, and then the rows. A cell that is copied is not shifted."""
+    subjects, timeline = filler.subjects, filler.timeline
+    known = subjects.copied(known, timeline)
+    fixed = np.isin(np.arange(known.shape[1]), subjects.fixed)
+
+    @cache
+    def of_subjects() -> Drawer:
+        own, table = subjects.filler, subjects.table(known, timeline)
+        own_shifts = {index: shift for index, shift in shifts.items() if index in subjects.fixed}
+        table = np.where(subjects.is_fixed, table, 0)  # its other gaps are not drawn
+        return drawer(own, own.screened, table, Bounds(own.columns), own_shifts, rng)
+
+    @cache
+    def of_rows() -> Drawer:
+        if filler.past_only or (np.ptp(filler.history.time) > 0 and not filler.in_visits):
+            return _path_drawer(filler, bounds, shifts, rng)
+        rows = without_copies(np.column_stack([filler.history.subject, filler.history.time, filler.codes]))
+        history = filler.history.rows(rows)
+        recoding = Recoding(filler.columns, subjects.copied(fitted, filler.history)[rows])
+        cells = recoding.numbers(recoding.codes), history, recoding.numbers(recoding.encode(known)), timeline
+        varying = ~fixed[recoding.number_sources]
+        layout = Visits(*cells, varying) if filler.in_visits else Groups(*cells, varying, rng)
+        return _half_drawer(filler, recoding, layout, np.isnan(known).any(0) & ~fixed, bounds, shifts, rng)
+
+    def draw(codes: Floats, gaps: Mask) -> Floats:
+        codes = subjects.copied(codes, timeline)
+        if len(subjects.unknown(codes)):
+            table = subjects.table(codes, timeline)
+            table = of_subjects()(table, np.isnan(table) & subjects.is_fixed)
+            table = table[subjects.places(timeline), : codes.shape[1]]
+            codes = np.where(np.isnan(codes) & fixed, bounds.clip(codes, np.where(fixed, table, np.nan)), codes)
+        gaps = gaps & np.isnan(codes)
+        drawn = of_rows()(codes, gaps) if gaps[:, filler.used].any() else filler.start(codes)
+        return np.where(filler.without_past(codes), np.nan, drawn)
+
+    return draw
+
+
+def _half_drawer(
+    filler: CodeFiller, recoding: Recoding, layout: Flat, columns: Mask, bounds: Bounds, shifts: Shifts, rng: Generator
+) -> Drawer:
+    """Return what draws these `columns` of rows with this `layout`."""
+    sides = layout.sides.shape[1]
+    drawable = np.pad(columns[recoding.sources] & np.isin(recoding.sources, filler.used), (0, sides))
+    table = np.hstack([recoding.codes, layout.sides])
+    order, kept = halves(recoding.codes[layout.told], layout.units[layout.told], rng)
+    order = np.flatnonzero(layout.told)[order]
+    half = half_filler(
+        [*recoding.columns, *[Numbers()] * sides],
+        table[order[kept]],
+        replace(filler.settings, seed=int(rng.integers(2**32))),
+        [*filler.keep_extremes, *range(len(recoding.columns), table.shape[1])],
     )
-    corrections = Corrections(half, recoding, held_out, drawable, rng) if drawable.any() else None
+    predictors = cache(lambda: Predictors(half))
+
+    @cache
+    def corrections(stratum: Stratum) -> Corrections:
+        rows, hidden = layout.like(stratum)
+        held_out = np.where(np.pad(hidden, (len(recoding.columns), 0)), np.nan, table[order[~kept & rows[order]]])
+        return Corrections(predictors(), recoding, held_out, drawable, stratum.empty, rng)
 
     def draw(codes: Floats, gaps: Mask) -> Floats:
         drawn = filler.start(codes)
-        if corrections:
-            wanted = gaps[:, recoding.sources] & drawable
-            Draw(half, recoding, bounds, corrections, rng, drawn, recoding.encode(codes), wanted).run(shifts)
+        wanted = np.pad(gaps[:, recoding.sources], ((0, 0), (0, sides))) & drawable
+        for now in layout.rounds(np.asarray(wanted.any(1))) if wanted.any() else ():
+            recoded = recoding.encode(drawn)
+            cells = recoding.numbers(recoded)
+            recoded = np.hstack([recoded, layout.beside(cells)])
+            for stratum, rows in layout.strata(cells, now):
+                own = corrections(stratum)
+                Draw(half, recoding, bounds, own, rng, drawn, recoded, wanted & rows[:, None]).run(shifts)
         for index in shifts.keys() - filler.labels.keys():
             if (at := gaps[:, index]).any():
                 drawn[at, index] = shifted(filler.columns[index], drawn[at, index], shifts[index], rng)
+        return drawn
+
+    return draw
+
+
+def _path_drawer(filler: SeriesFiller, bounds: Bounds, shifts: Shifts, rng: Generator) -> Drawer:
+    """Return what draws long series, whose gaps are paths from the one fit that fills them."""
+    supports = {
+        index: replace(Support.infer(filler.columns[index], filler.screened[:, index]), power=1)
+        for index in filler.measures
+    }
+
+    def draw(codes: Floats, gaps: Mask) -> Floats:
+        completion = filler.complete(codes)
+        drawn = filler.start(codes)
+        levels = ndtr(filler.paths(codes, rng))
+        for index in filler.labels:
+            at, shift = gaps[:, index], shifts.get(index, 0.0)
+            odds = filler.chances(completion, index)[at] * np.exp(shift - np.max(shift))
+            drawn[at, index] = pick(odds / odds.sum(1, keepdims=True), levels[at, index])
+        for now in bounds.turns(gaps & np.isin(np.arange(codes.shape[1]), filler.measures)):
+            low, high = bounds.at(drawn)
+            numbers = within_bounds(filler, completion, supports, levels[:, filler.used], (low, high), rng)
+            # A spike at zero takes all that falls nearer to it than to any other value.
+            free = filler.widen(completion.quantile(levels[:, filler.used].clip(1e-12, 1 - 1e-12)))
+            for index in (index for index, own in supports.items() if own.spike):
+                least, _ = supports[index].within(low[:, index], high[:, index])
+                numbers[(low[:, index] == 0) & (free[:, index] < least / 2), index] = 0
+            drawn[now] = numbers[now]
+        for index in shifts.keys() & set(filler.measures):
+            at = gaps[:, index]
+            drawn[at, index] = shifted(filler.columns[index], drawn[at, index], shifts[index], rng)
         return drawn
 
     return draw
@@ -76,15 +177,11 @@ def within_bounds(
     chosen = np.where((below <= levels) & (levels <= above), levels, below + (above - below) * rng.random(levels.shape))
     drawn = filler.widen(completion.quantile(np.nan_to_num(chosen, nan=0.5).clip(1e-12, 1 - 1e-12)))
     for index, own in supports.items():
-        drawn[:, index] = own.nearest(own.unscaled(drawn[:, index])).clip(*limits[index])
+        column, values = filler.columns[index], own.unscaled(drawn[:, index])
+        drawn[:, index] = own.nearest(column.wrapped(values) if isinstance(column, Numbers) else values).clip(
+            *limits[index]
+        )
     return drawn
-
-
-def _halves(codes: Floats, rng: Generator) -> tuple[Floats, Floats]:
-    codes = rng.permutation(codes)
-    observed = ~np.isnan(codes)
-    kept = (observed & (observed.cumsum(0) <= LEAST_CELLS)).any(1) | (np.arange(len(codes)) < len(codes) / 2)
-    return codes[kept], codes[~kept]
 
 
 @dataclass(frozen=True)
@@ -165,48 +262,3 @@ def read_shifts(schema: Schema, shift: Any) -> Shifts:
             )
         shifts[index] = amount
     return shifts
-
-
-def path_drawer(filler: SeriesFiller, columns: Mask, bounds: Bounds, shifts: Shifts, rng: Generator) -> Drawer:
-    """Return what draws one imputation of rows in time. A cell that is copied from its subject is not shifted."""
-    supports = {
-        index: replace(Support.infer(filler.columns[index], filler.screened[:, index]), power=1)
-        for index in filler.measures
-    }
-
-    def draw(codes: Floats, gaps: Mask) -> Floats:
-        copied = filler.subjects.copied(codes, filler.timeline)
-        gaps = gaps & np.isnan(copied)
-        if not filler.has_gaps(copied):
-            return filler.start(copied)
-        completion = filler.complete(copied)
-        drawn = filler.start(copied)
-        levels = ndtr(filler.paths(copied, rng))
-        for index in filler.labels:
-            at, shift = gaps[:, index], shifts.get(index, 0.0)
-            odds = filler.chances(completion, index)[at] * np.exp(shift - np.max(shift))
-            drawn[at, index] = pick(odds / odds.sum(1, keepdims=True), levels[at, index])
-        for now in bounds.turns(gaps & np.isin(np.arange(codes.shape[1]), filler.measures)):
-            low, high = bounds.at(drawn)
-            numbers = within_bounds(filler, completion, supports, levels[:, filler.used], (low, high), rng)
-            # A spike at zero takes all that falls nearer to it than to any other value.
-            free = filler.widen(completion.quantile(levels[:, filler.used].clip(1e-12, 1 - 1e-12)))
-            for index in (index for index, own in supports.items() if own.spike):
-                least, _ = supports[index].within(low[:, index], high[:, index])
-                numbers[(low[:, index] == 0) & (free[:, index] < least / 2), index] = 0
-            drawn[now] = numbers[now]
-        for index in shifts.keys() & set(filler.measures):
-            at = gaps[:, index]
-            drawn[at, index] = shifted(filler.columns[index], drawn[at, index], shifts[index], rng)
-        return filler.settled(drawn, copied, partial(_of_subjects, filler, shifts, int(rng.integers(2**32))))
-
-    return draw
-
-
-def _of_subjects(rows: SeriesFiller, shifts: Shifts, seed: int, filler: CodeFiller, table: Floats) -> Floats:
-    fixed = rows.subjects.fixed
-    gaps = np.isnan(table) & np.isin(np.arange(table.shape[1]), fixed)
-    own = {index: shift for index, shift in shifts.items() if index in fixed}
-    (rng,) = np.random.default_rng(seed).spawn(1)
-    drawn = drawer(filler, np.asarray(gaps.any(0)), Bounds(filler.columns), own, rng)(table, gaps)
-    return np.where(gaps, drawn, table)

@@ -9,7 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from mf_core.base import Floats, Mask
+from mf_core.plugins import Settings
 
+from .._fill.filler import CodeFiller
 from .._schema.columns import Column, Labels, Numbers
 from .._schema.support import Support
 
@@ -26,7 +28,15 @@ class Recoding:
                 counts = np.bincount(cells[~np.isnan(cells)].astype(int)).tolist()
                 self.columns.append(Labels(tuple(counts), False, len(counts), tuple(range(len(counts)))))
             else:
-                self.columns.append(Numbers() if isinstance(columns[index], Numbers) else columns[index])
+                own = columns[index]
+                self.columns.append(Numbers(period=own.period, start=own.start) if isinstance(own, Numbers) else own)
+        self._reader = CodeFiller(self.columns, self.codes, Settings())  # it is never fitted
+        expanded = self._reader.grid(self.codes[:0]).indicators.sources
+        self.number_sources = np.array(self.sources)[np.array(self._reader.sources, int)[expanded]]
+
+    def numbers(self, recoded: Floats) -> Floats:
+        """Return recoded rows as plain numbers, which come from the columns in `number_sources`."""
+        return self._reader.grid(recoded).expanded.values
 
     def encode(self, codes: Floats) -> Floats:
         recoded = codes[:, self.sources]

@@ -18,10 +18,11 @@ class Predictors:
     """Codes in standard units, with indicators for labels and zeros for gaps."""
 
     def __init__(self, filler: CodeFiller) -> None:
-        self._filler = filler
-        self.sources = np.array(filler.used)[filler.grid(filler.codes[:0]).indicators.sources]
+        self.filler = filler
+        self.sources = np.array(filler.sources)[filler.grid(filler.codes[:0]).indicators.sources]
         wide = np.ma.masked_invalid(self._widened(filler.codes))
-        self._size = np.abs(wide).max(0).filled(0) + np.finfo(float).tiny
+        size = np.abs(wide).max(0).filled(0)
+        self._size = np.where(size > 0, size, 1)
         self._mean = (wide / self._size).mean(0).filled(0)
         spread = (wide / self._size).std(0).filled(0)
         self._spread = np.where(spread > 1e-12, spread, np.inf)
@@ -34,7 +35,7 @@ class Predictors:
         return np.asarray(deviations[:, self.sources] / self._size / self._spread)
 
     def _widened(self, codes: Floats) -> Floats:
-        return self._filler.grid(codes).expanded.values
+        return self.filler.grid(codes).expanded.values
 
 
 @dataclass(frozen=True)

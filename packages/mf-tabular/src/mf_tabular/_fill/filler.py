@@ -1,7 +1,7 @@
 """Answers in codes: the core's numeric distributions, read as numbers, dates and labels."""
 
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mf_core import Completion
 from mf_core.base import Expert, Floats, Grid, Indices, Mask, Timeline, cell_name, warn, without_copies
-from mf_core.engine import Completer, SavedFit, label_chances
+from mf_core.engine import Completer, SavedFit, as_angles, label_chances, truncated
 from mf_core.plugins import Settings
 from mf_core.screening import Screen, describe_wild
 
@@ -24,6 +24,8 @@ FLOOR = 0.002  # the weight of the levels' own frequencies, so that none is give
 LEARNERS: dict[str, Expert] = {"trees": Trees(), "autoencoder": Autoencoder()}
 IN_PYTHON = "name a code for a gap in missing_values; if it is real, name its column in keep_extremes"
 IN_A_FILE = "name a code for a gap with --missing; if it is real, give --set keep_extremes=COLUMN"
+
+Cuts = Callable[[Floats], tuple[Floats, Floats]]  # from rows of codes to where each gap's distribution is truncated
 
 
 class CodeFiller:
@@ -46,6 +48,13 @@ class CodeFiller:
         self.labels = {index: column for index in used if isinstance(column := columns[index], Labels)}
         self.measures = [index for index in used if index not in self.labels]
         self.blank = [i for i, column in enumerate(columns) if i not in used and not isinstance(column, Passed)]
+        periods = {place: getattr(columns[index], "period", 0.0) for place, index in enumerate(used)}
+        self._periods = {place: period for place, period in periods.items() if period}
+        self.angles = {used[place]: period for place, period in self._periods.items()}  # with their periods
+        self.sources = [
+            *used,
+            *self.angles,
+        ]  # of the core's columns: an angle has its cosine in place, and its sine last
         self._saved = saved
         self._blind: dict[frozenset[int], Self] = {}
         self._lock = threading.Lock()
@@ -53,14 +62,15 @@ class CodeFiller:
     def grid(self, codes: Floats) -> Grid:
         """Return some rows of codes as the core's grid."""
         labels = {self.used.index(index): column for index, column in self.labels.items()}
-        return Grid(self.known(codes), np.arange(len(self.used)), labels=labels)
+        return Grid(self.known(codes), np.arange(len(self.sources)), labels=labels)
 
     @cached_property
     def _completer(self) -> Completer:
         grid = self.grid(self.codes[without_copies(self.codes)])
-        return Completer(
-            grid, self.settings, Screen(grid, np.isin(self.used, self.keep_extremes)), self._saved, LEARNERS
-        )
+        return Completer(grid, self.settings, self._screen_of(grid), self._saved, LEARNERS)
+
+    def _screen_of(self, grid: Grid) -> Screen:
+        return Screen(grid, np.isin(self.sources, [*self.keep_extremes, *self.angles]))
 
     def at(self, timeline: Timeline) -> Self:
         """Return the same fit, for rows at these times. To an ordinary table they make no difference."""
@@ -116,16 +126,28 @@ class CodeFiller:
 
     def complete(self, codes: Floats) -> Completion:
         self.fit()
-        return self._completer.complete(self.known(codes))
+        return self._turned(self._completer.complete(self.known(codes)), codes)
+
+    def _turned(self, completion: Completion, codes: Floats) -> Completion:
+        """Return the core's completion with one column for each used one, and so with angles for cosines and sines."""
+        if not self.angles:
+            return completion
+        given = self.known(codes)[:, : len(self.used)]
+        given[:, list(self._periods)] = codes[:, list(self.angles)]
+        return as_angles(completion, given, self._periods)
+
+    def _within(self, codes: Floats, cuts: Cuts | None) -> Completion:
+        completion = self.complete(codes)
+        return truncated(completion, *(end[:, self.used] for end in cuts(codes))) if cuts else completion
 
     def has_gaps(self, codes: Floats) -> bool:
         return bool(np.isnan(codes[:, self.used]).any())
 
-    def point(self, codes: Floats, coded: Collection[int] = ()) -> Floats:
+    def point(self, codes: Floats, coded: Collection[int] = (), cuts: Cuts | None = None) -> Floats:
         """Return the mean of each number, and the likeliest label. A `coded` column of a few values gets one."""
         filled = self.start(codes)
         if self.has_gaps(codes):
-            completion = self.complete(codes)
+            completion = self._within(codes, cuts)
             filled[:, self.measures] = self.measured(completion.values)
             for index in np.flatnonzero(np.isnan(codes).any(0)).tolist():
                 gaps = np.isnan(codes[:, index])
@@ -138,11 +160,11 @@ class CodeFiller:
                     )
         return filled
 
-    def quantiles(self, codes: Floats, levels: Floats) -> Floats:
+    def quantiles(self, codes: Floats, levels: Floats, cuts: Cuts | None = None) -> Floats:
         """Return (levels, rows, columns), with NaN at labels without an order and in columns never observed."""
         quantiles = np.array([codes] * len(levels))
         if self.has_gaps(codes):
-            completion = self.complete(codes)
+            completion = self._within(codes, cuts)
             ordered = {index: self.chances(completion, index) for index, own in self.labels.items() if own.ordered}
             for table, level in zip(quantiles, levels, strict=True):
                 table[:, self.measures] = self.measured(completion.quantile(level))
@@ -171,12 +193,12 @@ class CodeFiller:
 
     def measured(self, matrix: NDArray[Any]) -> NDArray[Any]:
         """Return the numbers and dates among the core's columns."""
-        return matrix[:, np.isin(self.used, self.measures)]
+        return matrix[:, np.flatnonzero(np.isin(self.used, self.measures))]
 
     def widen(self, matrix: Floats) -> Floats:
         """Return the core's columns in their places among all, with gaps in the others."""
         codes = np.full((len(matrix), len(self.columns)), np.nan)
-        codes[:, self.used] = matrix
+        codes[:, self.used] = matrix[:, : len(self.used)]
         return codes
 
     def chances(self, completion: Completion, index: int) -> Floats:
@@ -189,7 +211,11 @@ class CodeFiller:
         """Return the matrix that the core sees. A label that the fit never met says as little as a gap."""
         known = codes[:, self.used]
         known[(known == UNSEEN) & np.isin(self.used, list(self.labels))] = np.nan
-        return known
+        if not self.angles:
+            return known
+        radians = 2 * np.pi * codes[:, list(self.angles)] / list(self._periods.values())
+        known[:, list(self._periods)] = np.cos(radians)
+        return np.hstack([known, np.sin(radians)])
 
 
 def pick(chances: Floats, levels: Floats) -> Floats:

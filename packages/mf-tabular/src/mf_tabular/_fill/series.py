@@ -11,12 +11,13 @@ import pandas as pd
 
 from mf_core import Completion
 from mf_core.base import Floats, Indices, Mask, Timeline
-from mf_core.engine import SavedFit, SeriesCompleter
+from mf_core.engine import SavedFit, SeriesCompleter, SideBySide, moved
 from mf_core.plugins import Settings
 from mf_core.screening import Screen, lasting
 
-from .._schema.columns import Column, Passed
-from .filler import CodeFiller
+from .._schema.columns import Column, Numbers, Passed
+from .filler import CodeFiller, Cuts
+from .visits import Dropout, are_visits
 
 LEAST_EVIDENCE = 6.0  # chance makes a column so steady about once in e⁶
 
@@ -41,7 +42,7 @@ class SeriesFiller(CodeFiller):
 
     def at(self, timeline: Timeline) -> Self:
         with self._lock:
-            _ = self.used and self._series  # so that the copy shares it
+            _ = self.used and self._series and self.in_visits and self._dropout  # so that the copy shares them
         view = copy.copy(self)
         view.timeline = timeline
         return view
@@ -84,27 +85,38 @@ class SeriesFiller(CodeFiller):
     def _far(self, codes: Floats) -> Mask:
         far = np.zeros(codes.shape, bool)
         if self.used:
-            far[:, self.used] = self._screen(self.known(codes)).wild
+            far[:, self.used] = self._screen(self.known(codes)).wild[:, : len(self.used)]
         return far
 
     def complete(self, codes: Floats) -> Completion:
         """Return each gap's own distribution. `paths` makes their draws dependent."""
         tame = self._tame(codes)
         with self._lock:
-            return self._series.complete(tame, self.timeline)
+            completion = self._turned(self._series.complete(tame, self.timeline), codes)
+        if not self.in_visits:
+            return completion
+        return moved(
+            completion, self._dropout.offsets(np.where(self.wild(codes), np.nan, codes), self.timeline, completion)
+        )
 
     def paths(self, codes: Floats, rng: np.random.Generator) -> Floats:
         """Return a standard normal for each cell, which depends on those of the gaps near it."""
         return self.widen(self._series.paths(self._tame(codes), self.timeline, rng))
 
-    def point(self, codes: Floats, coded: Collection[int] = ()) -> Floats:
-        codes = self.subjects.copied(codes, self.timeline)
-        return self.settled(super().point(codes, coded), codes, lambda filler, table: filler.point(table, coded))
-
-    def quantiles(self, codes: Floats, levels: Floats) -> Floats:
+    def point(self, codes: Floats, coded: Collection[int] = (), cuts: Cuts | None = None) -> Floats:
         codes = self.subjects.copied(codes, self.timeline)
         return self.settled(
-            super().quantiles(codes, levels), codes, lambda filler, rows: filler.quantiles(rows, levels)
+            super().point(codes, coded, cuts),
+            codes,
+            lambda filler, table: filler.point(table, coded, self.subjects.padded(cuts)),
+        )
+
+    def quantiles(self, codes: Floats, levels: Floats, cuts: Cuts | None = None) -> Floats:
+        codes = self.subjects.copied(codes, self.timeline)
+        return self.settled(
+            super().quantiles(codes, levels, cuts),
+            codes,
+            lambda filler, rows: filler.quantiles(rows, levels, self.subjects.padded(cuts)),
         )
 
     def probabilities(self, codes: Floats) -> dict[int, Floats]:
@@ -140,13 +152,25 @@ class SeriesFiller(CodeFiller):
 
     @cached_property
     def _screen(self) -> Screen:
-        return Screen(self.grid(self.codes), np.isin(self.used, self.keep_extremes))
+        return self._screen_of(self.grid(self.codes))
 
     @cached_property
-    def _series(self) -> SeriesCompleter:
+    def _series(self) -> SeriesCompleter | SideBySide:
         grid = replace(self.grid(self.subjects.copied(self.screened, self.history)), timeline=self.history)
-        modelled = self.past_only | ~np.isin(self.used, self.subjects.fixed)
+        varying = ~np.isin(self.sources, self.subjects.fixed)
+        modelled = self.past_only | varying
+        if not self.in_visits and SideBySide.suits(grid, varying):
+            return SideBySide(grid, modelled, varying, self.settings, self.past_only, self._saved)
         return SeriesCompleter(grid, modelled, self.settings, self.past_only, self._saved)
+
+    @cached_property
+    def in_visits(self) -> bool:
+        """Whether the rows are the repeated visits of many subjects, and may read one another freely."""
+        return not self.past_only and are_visits(self.history)
+
+    @cached_property
+    def _dropout(self) -> Dropout:
+        return Dropout(self, self.subjects.copied(self.screened, self.history), self.history, self.subjects.fixed)
 
     def _tame(self, codes: Floats) -> Floats:
         return self.known(np.where(self.wild(codes), np.nan, codes))
@@ -168,11 +192,14 @@ def make_filler(
 
 
 class Subjects:
+    """The columns that never change within a subject, and a table of subjects from which their gaps are filled."""
+
     def __init__(self, rows: CodeFiller, codes: Floats, timeline: Timeline, past_only: bool) -> None:
         """`rows` describes the columns of `codes`."""
         self._rows, self._codes, self._timeline, self._past_only = rows, codes, timeline, past_only
         several = np.ptp(timeline.subject) > 0
-        self.fixed = [i for i in rows.used if several and _never_changes(pd.Series(codes[:, i], timeline.subject))]
+        self.fixed = [i for i in rows.used if several and never_changes(pd.Series(codes[:, i], timeline.subject))]
+        self._followed = [i for i in rows.measures if i not in self.fixed and np.ptp(timeline.time) > 0]
 
     def copied(self, codes: Floats, timeline: Timeline) -> Floats:
         if not self.fixed:
@@ -191,11 +218,35 @@ class Subjects:
         return np.flatnonzero(np.isnan(copied[:, self.fixed]).any(1) & (not self._past_only))
 
     def table(self, codes: Floats, timeline: Timeline) -> Floats:
-        """Return the fixed columns, and the means of the others."""
-        cells = pd.DataFrame(codes).groupby(timeline.subject)
+        """Return a row for each subject: the fixed columns, and the means of the others.
+
+        In time, the first and the last cell of each other number follow, with the last one's time. A mean alone would
+        confuse a subject's course with the length of their stay.
+        """
+        order = np.argsort(timeline.time, kind="stable")
+        cells = pd.DataFrame(codes[order]).groupby(timeline.subject[order])
         table = cells.mean()
         table[self.fixed] = cells[self.fixed].first()
-        return table.to_numpy()
+        times = np.where(np.isnan(codes[:, self._followed]), np.nan, timeline.time[:, None])
+        ends = cells[self._followed].first(), cells[self._followed].last()
+        return np.hstack([table, *ends, pd.DataFrame(times).groupby(timeline.subject).max()]).astype(float)
+
+    @property
+    def is_fixed(self) -> Mask:
+        """Which columns of a `table` are fixed."""
+        return np.isin(np.arange(len(self._rows.columns) + 3 * len(self._followed)), self.fixed)
+
+    def padded(self, cuts: Cuts | None) -> Cuts:
+        """Return the same cuts, for the rows of a `table`."""
+        width = len(self._rows.columns)
+
+        def padded(table: Floats) -> tuple[Floats, Floats]:
+            low, high = np.full(table.shape, -np.inf), np.full(table.shape, np.inf)
+            if cuts:
+                low[:, :width], high[:, :width] = cuts(table[:, :width])
+            return low, high
+
+        return padded
 
     @staticmethod
     def places(timeline: Timeline) -> Indices:
@@ -208,10 +259,11 @@ class Subjects:
         columns = [
             Passed("varies") if i in rows.labels and i not in self.fixed else c for i, c in enumerate(rows.columns)
         ]
-        return CodeFiller(columns, self.table(self._codes, self._timeline), rows.settings, rows.used)
+        columns += [Numbers()] * 3 * len(self._followed)
+        return CodeFiller(columns, self.table(self._codes, self._timeline), rows.settings, range(len(columns)))
 
 
-def _never_changes(cells: pd.Series) -> bool:
+def never_changes(cells: pd.Series) -> bool:
     """Tell whether cells, indexed by subject, are the same within each subject beyond what chance would give."""
     cells = cells.dropna()
     subjects = cells.groupby(level=0)

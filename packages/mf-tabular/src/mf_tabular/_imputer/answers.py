@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -24,8 +24,9 @@ from mf_core.base import (
 from mf_core.plugins import Settings
 
 from .._draws.agreement import Agreement, Codes, answer_rates, most_typical
-from .._draws.drawing import Shifts, drawer, path_drawer, read_shifts
-from .._fill.filler import CodeFiller
+from .._draws.drawing import Shifts, drawer, read_shifts
+from .._fill.censoring import Censored, Censoring
+from .._fill.filler import CodeFiller, Cuts
 from .._fill.series import make_filler
 from .._fill.timing import Timing
 from .._rules.formulas import Formulas, Rounding, Rows
@@ -45,7 +46,8 @@ class Answers:
     """
 
     schema: Schema
-    filler: CodeFiller
+    filler: CodeFiller  # its codes hold each censored cell's mean
+    censoring: Censoring
     timing: Timing | None = None
     rounding: Rounding = lambda _, codes: codes
     coded: Collection[int] = ()
@@ -61,12 +63,21 @@ class Answers:
         past_only: bool,
     ) -> Self:
         """Make the rows of `frame` the context. The experts are fitted when they are first needed."""
-        timeline = timing.read(frame) if timing else None
-        return cls(
-            schema,
-            make_filler(schema.columns, schema.read(frame), settings, keep_extremes, timeline, past_only),
-            timing,
-        )
+        rows = _read(schema, frame, timing)
+        censoring = Censoring(schema.columns, rows, settings.seed, keep_extremes, past_only)
+        filler = make_filler(schema.columns, censoring.point(rows), settings, keep_extremes, rows.timeline, past_only)
+        return cls(schema, filler, censoring, timing)
+
+    @property
+    def codes(self) -> Floats:
+        """The fitted codes as they were read, with a gap for each censored cell."""
+        return self.censoring.fitted.codes
+
+    @property
+    def observed(self) -> Floats:
+        """The fitted codes, with a gap for each wild or censored cell."""
+        cells = self.censoring.fitted.cells
+        return np.where(cells, np.nan, self.filler.screened) if cells.any() else self.filler.screened
 
     def check(self, frame: pd.DataFrame, remedy: str) -> None:
         """Check the rules against the fitted frame. `remedy` spells `where` for a `{column}` and a `{condition}`."""
@@ -74,30 +85,55 @@ class Answers:
         warn_of_skips(self.schema, self.filler.codes, remedy)
 
     def to(self, frame: pd.DataFrame) -> "FrameAnswers":
-        filler = self.filler.at(self.timing.read(frame)) if self.timing else self.filler
-        return FrameAnswers(self, filler, frame, self.schema.read(frame))
+        rows = _read(self.schema, frame, self.timing)
+        filler = self.filler if rows.timeline is None else self.filler.at(rows.timeline)
+        return FrameAnswers(self, filler, frame, rows)
+
+    @cached_property
+    def cuts(self) -> Cuts | None:
+        schema = self.schema
+        return partial(schema.bounds.cuts, fitted=self.codes, stated=schema.bounded) if schema.bounded else None
 
     @cached_property
     def formulas(self) -> Formulas:
-        return Formulas(self.schema, self.filler.screened, self.rounding)
+        return Formulas(self.schema, self.observed, self.rounding)
 
     @cached_property
     def answer_rates(self) -> dict[int, float]:
         return answer_rates(self.formulas, self.filler)
 
 
+def _read(schema: Schema, frame: pd.DataFrame, timing: Timing | None) -> Censored:
+    """Read a frame's codes. A cell that was not asked is not censored, nor is one that an observed result settles."""
+    codes = schema.read(frame)
+    ends = schema.read_limits(frame, codes)
+    if ends is not None and (schema.where or schema.derived):
+        formulas = Formulas(schema, codes, lambda _, cells: cells)
+        rows = Rows.of(formulas, frame, codes)
+        for index in formulas.where.keys() & schema.limits.keys():
+            ends[:, ~rows.holds(index), index] = np.nan
+        for index in formulas.derived:
+            for source in formulas.sources([index]) & schema.limits.keys():
+                ends[:, ~np.isnan(codes[:, index]), source] = np.nan
+    return Censored(codes, ends, timing.read(frame) if timing else None)
+
+
 class FrameAnswers:
     """The answers for one frame. The rules see a wild cell as a gap, though it is never written."""
 
-    def __init__(self, fit: Answers, filler: CodeFiller, frame: pd.DataFrame, codes: Floats) -> None:
+    def __init__(
+        self, fit: Answers, filler: CodeFiller, frame: pd.DataFrame, rows: Censored, settled: Floats | None = None
+    ) -> None:
+        """`settled` holds the codes with a value in each censored cell. By default that is its mean."""
         self.frame = frame
-        self.codes = codes
-        self.wild = filler.wild(codes)
+        self.codes = rows.codes
+        self.wild = filler.wild(rows.codes)
+        self._rows = rows
         self._fit = fit
         self._filler = filler
         self._schema = fit.schema
         self._formulas = fit.formulas
-        self._known = np.where(self.wild, np.nan, codes)
+        self._known = np.where(self.wild, np.nan, fit.censoring.point(rows) if settled is None else settled)
         self._agreement = Agreement(fit.formulas, filler, frame, self._known, lambda: fit.answer_rates)
 
     def point(self) -> pd.DataFrame:
@@ -109,8 +145,15 @@ class FrameAnswers:
         levels = np.array([tail, 1 - tail])
         ends = np.array([self._known] * 2)
         for hidden, columns in self._stages.items():
-            ends[..., columns] = self._filler.without(hidden).quantiles(self._known, levels)[..., columns]
+            ends[..., columns] = self._filler.without(hidden).quantiles(self._known, levels, self._fit.cuts)[
+                ..., columns
+            ]
+        for index, period in self._filler.angles.items():  # an interval lies around its fill, even past the seam
+            turns = (self._point[0][:, index] - ends[..., index].mean(0)) / period
+            ends[..., index] += period * np.nan_to_num(turns).round()
         low, high = (self._rounded(end).clip(*self._schema.bounds.at(self._known)) for end in ends)
+        if (censored := self._rows.cells).any():
+            low, high = np.where(censored, self._fit.censoring.summary(self._rows, levels)[1:], [low, high])
         if not self._formulas.order:
             return self._write(low, {}), self._write(high, {})
         point, results = self._point
@@ -121,7 +164,7 @@ class FrameAnswers:
             high[rows[at], index] = np.quantile(cells[at], 1 - tail, axis=1, method="higher")
         low, high = np.minimum(low, point), np.maximum(high, point)  # a gap in either stays a gap
         for index in (index for index in self._formulas.order if index in self._formulas.derived):
-            gaps[:, index] &= gaps[:, self._formulas.derived[index].inputs].any(1)
+            gaps[:, index] &= (gaps | censored)[:, self._formulas.derived[index].inputs].any(1)
             low[~gaps[:, index], index] = high[~gaps[:, index], index] = point[~gaps[:, index], index]
         certain = {index: cells.mask(gaps[:, index]) for index, cells in results.items()}
         return self._write(low, certain), self._write(high, certain)
@@ -143,7 +186,18 @@ class FrameAnswers:
         shifts = read_shifts(self._schema, shift)
         seed = self._filler.settings.seed if seed is None else check_seed(seed)
         for rng in track(np.random.default_rng(seed).spawn(count), "imputations"):
-            yield self._write(*self._finish(self._draw(shifts, rng)))
+            answers, fitted = self, self._filler.screened
+            if (censored := self._fit.censoring.fitted.cells).any() or self._rows.cells.any():
+                settled, context = self._fit.censoring.draws(self._rows, rng)
+                for index in shifts.keys() - self._filler.labels.keys():
+                    settled = self._rows.shifted(settled, index, shifts[index])
+                answers = FrameAnswers(self._fit, self._filler, self.frame, self._rows, settled)
+                fitted = np.where(censored, context, fitted)
+            yield answers.draw(fitted, shifts, rng)
+
+    def draw(self, fitted: Floats, shifts: Shifts, rng: Generator) -> pd.DataFrame:
+        """Return one imputation, from a fit to the `fitted` codes."""
+        return self._write(*self._finish(self._draw(fitted, shifts, rng)))
 
     @cached_property
     def _stages(self) -> dict[frozenset[int], list[int]]:
@@ -167,15 +221,14 @@ class FrameAnswers:
         whole = [index for index, c in enumerate(self._schema.columns) if isinstance(c, Numbers) and c.whole]
         for hidden, columns in self._stages.items():
             coded = columns if hidden else {*whole, *self._fit.coded}  # a gate of 0 and 1 cannot be 0.8
-            filled = self._put(filled, self._filler.without(hidden).point(filled, coded), columns)
+            filled = self._put(filled, self._filler.without(hidden).point(filled, coded, self._fit.cuts), columns)
         return self._finish(filled)
 
-    def _draw(self, shifts: Shifts, rng: Generator) -> Floats:
+    def _draw(self, fitted: Floats, shifts: Shifts, rng: Generator) -> Floats:
         """Draw every gap. Where that breaks a rule, take values that agree, and draw the rest of the row again."""
-        make: Any = path_drawer if self._fit.timing else drawer
         gaps = np.isnan(self._known)
         drawers = cache(
-            lambda hidden: make(self._filler.without(hidden), gaps.any(0), self._schema.bounds, shifts, rng)
+            lambda hidden: drawer(self._filler.without(hidden), fitted, self._known, self._schema.bounds, shifts, rng)
         )
         drawn = self._draw_stages(self._known, drawers, np.ones(len(gaps), bool))
         if len(self._agreement.rows) and len(places := self._agreement.disagreeing(drawn, rng)):
@@ -216,6 +269,9 @@ class FrameAnswers:
     def _put(self, known: Floats, filled: Floats, columns: list[int]) -> Floats:
         """Return `known` with the gaps of `columns` taken from `filled`, as they will be written."""
         chosen = np.where(np.isin(np.arange(known.shape[1]), columns), filled, np.nan)
+        for index, column in enumerate(self._schema.columns):
+            if isinstance(column, Numbers) and column.period:  # rounding may take an angle to the end of its turn
+                chosen[:, index] = column.wrapped(self._formulas.round(index, column.wrapped(chosen[:, index])))
         return self._schema.bounds.clip(known, self._rounded(chosen))
 
     def _rounded(self, codes: Floats) -> Floats:

@@ -48,7 +48,8 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         Columns to neither use nor fill.
     bounds : dict of column to (low, high)
         Limits on the fills and draws. A side is a value, another column's name, or None to leave it open.
-        Otherwise a column with no negative cell gets none.
+        Otherwise a column with no negative cell gets none. A bound that most observed cells lie beyond is a limit of
+        detection, and the column's gaps are censored cells. Text such as "<0.5" among numbers is one too.
     missing_values : marker, list of markers, or dict of column to either
         What counts as a gap besides NaN, None, `pd.NA` and `pd.NaT`.
     add_indicator : bool
@@ -66,6 +67,9 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         Whose row it is, for many series or repeated visits.
     past_only : bool
         With `time`, whether a fill may read only its own time and what came before.
+    circular : dict of column to number
+        Columns of angles, each with the length of its turn, such as `{"wind": 360, "hour": 24}`. A column that is
+        named as a direction and spans a turn needs no entry; None says that it is a plain number.
 
     Attributes
     ----------
@@ -96,12 +100,14 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         time: Any = None,
         by: Any = None,
         past_only: bool = False,
+        circular: Any = None,
     ) -> None:
         self.model, self.device, self.random_state = model, device, random_state
         self.categorical, self.passthrough, self.bounds = categorical, passthrough, bounds
         self.missing_values, self.add_indicator = missing_values, add_indicator
         self.keep_extremes, self.where, self.derived = keep_extremes, where, derived
         self.time, self.by, self.past_only = time, by, past_only
+        self.circular = circular
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Make the rows of `X` the context that `transform` reads. `y` is ignored."""
@@ -168,19 +174,23 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         load_model(self.model), resolve_device(self.device)  # a mistake in either shows now, not at the first gap
         timing = timing_of(frame, self.time, self.by, self.past_only)
         passed = [*listed(self.passthrough), *(timing.keys(frame) if timing else ())]
-        rules = Rules(self.categorical, passed, self.bounds, self.missing_values, self.where, self.derived)
+        rules = Rules(
+            self.categorical, passed, self.bounds, self.missing_values, self.where, self.derived, self.circular
+        )
         schema = Schema.infer(frame, rules, from_array=frame is not X and not is_from(X, "polars"))
         settings = Settings(findable(self.model), str(self.device), check_seed(seed))
         answers = Answers.of(
             frame, schema, settings, extreme_columns(schema.names, self.keep_extremes), timing, self.past_only
         )
-        codes = answers.filler.codes
+        codes = answers.codes
         if not timing and (keys := plain_series(frame)):
             warn(f"{HINT}; pass {keys.spelt()}")
         warn_of_wild(frame, codes, answers.filler.wild(codes), IN_PYTHON)
         answers.check(frame, "where={{{column!r}: {condition!r}}}")
         self._check_columns(frame, reset=True)
-        self._dtypes = dtypes_of(X) if isinstance(X, pd.DataFrame) else None
+        self._dtypes = (
+            dtypes_of(schema.write(X.iloc[:0], codes[:0], codes[:0])) if isinstance(X, pd.DataFrame) else None
+        )
         self._answers = answers
         self._flagged: list[int] = np.flatnonzero(np.isnan(codes).any(0)).tolist() if self.add_indicator else []
         self.passed_through_ = [n for n, c in zip(schema.names, schema.columns, strict=True) if isinstance(c, Passed)]
@@ -204,7 +214,7 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         frame = as_frame(X)
         self._check_columns(frame, reset=False)
         answers = self._answers.to(frame)
-        if not np.array_equal(answers.codes, self._answers.filler.codes, equal_nan=True):  # `fit` named that table's
+        if not np.array_equal(answers.codes, self._answers.codes, equal_nan=True):  # `fit` named that table's
             warn_of_wild(frame, answers.codes, answers.wild, IN_PYTHON)
         return answers
 

@@ -1,27 +1,30 @@
 """A fit as plain data, for pickles.
 
 Version 1 lacks what was solved for, and so is fitted again. Version 2 holds the positions of `time` and `by` in place
-of their names.
+of their names. Versions up to 3 have no censored cells and no angles.
 """
 
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from mf_core import InputError
 from mf_core.base import Timeline, warn
 from mf_core.engine import SavedFit, resolve_device
 from mf_core.plugins import Settings
 
+from .._fill.censoring import Censored, Censoring
 from .._fill.series import make_filler
 from .._fill.timing import Timing
 from .._schema.names import listed
 from .._schema.schema import Schema
 from .answers import Answers
 
-VERSION = 3
+VERSION = 4
 ADDED = {"keep_extremes": False, "past_only": False} | dict.fromkeys(
-    ("where", "derived", "time", "by", "_dtypes", "_timing")
+    ("where", "derived", "time", "by", "circular", "_dtypes", "_timing")
 )  # since version 1
 
 
@@ -30,7 +33,7 @@ def store(attributes: Mapping[str, Any]) -> dict[str, Any]:
     state = {**attributes, "format": VERSION}
     if answers := state.pop("_answers", None):
         state["_schema"] = answers.schema.state()
-        state["_engine"] = answers.filler.state()
+        state["_engine"] = answers.filler.state() | {"limits": answers.censoring.fitted.ends}
         state["_timing"] = answers.timing and vars(answers.timing)
     return state
 
@@ -57,5 +60,8 @@ def restore(state: Mapping[str, Any]) -> dict[str, Any]:
         timeline = Timeline(**stored["timeline"]) if "timeline" in stored else None
         keep_extremes, past_only = stored.get("real", ()), stored.get("past_only", False)
         filler = make_filler(schema.columns, stored["codes"], settings, keep_extremes, timeline, past_only, saved)
-        attributes["_answers"] = Answers(schema, filler, timing and Timing(**timing))
+        rows = Censored(stored["codes"], stored.get("limits"), timeline)
+        rows = replace(rows, codes=np.where(rows.cells, np.nan, rows.codes))
+        censoring = Censoring(schema.columns, rows, settings.seed, keep_extremes, past_only)
+        attributes["_answers"] = Answers(schema, filler, censoring, timing and Timing(**timing))
     return attributes

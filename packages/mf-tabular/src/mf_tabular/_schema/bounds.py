@@ -13,6 +13,7 @@ from mf_core.base import Floats, Mask
 from .columns import Column, Numbers, Times
 
 Order = tuple[int, int]  # two columns, of which the first never exceeds the second
+PILE = 0.02  # cells pile up on a bound if more than this share of them equal it, as for a spike in `Support`
 
 
 class Bounds:
@@ -33,6 +34,23 @@ class Bounds:
             high[:, lesser] = np.where(gaps[:, lesser], high[:, [lesser, greater]].min(1), high[:, lesser])
         return np.minimum(low, high), high
 
+    def cuts(self, known: Floats, fitted: Floats, stated: Sequence[int]) -> tuple[Floats, Floats]:
+        """Return where each gap's distribution is truncated: at the bounds of the `stated` columns and of the orders.
+
+        A bound on which `fitted` cells pile up, as at the end of a scale, cuts nothing: what is past it belongs on it.
+        """
+        low, high = self.at(known)
+        for index in range(known.shape[1]):
+            if index not in stated and not self._ordered[index]:
+                low[:, index], high[:, index] = -np.inf, np.inf
+                continue
+            cells = fitted[~np.isnan(fitted[:, index])]
+            ends = self.at(np.where(np.arange(known.shape[1]) == index, np.nan, cells))
+            for cut, end, open_end in zip((low, high), ends, (-np.inf, np.inf), strict=True):
+                if (cells[:, index] == end[:, index]).sum() > max(1, PILE * len(cells)):
+                    cut[:, index] = open_end
+        return low, high
+
     def turns(self, wanted: Mask) -> Iterator[Mask]:
         """Yield the cells in groups, so that two which may bound each other are settled one after the other."""
         turn = (wanted & self._ordered).cumsum(1) * self._ordered
@@ -44,6 +62,12 @@ class Bounds:
         for now in self.turns(np.isnan(given) & ~np.isnan(filled)):
             known[now] = filled.clip(*self.at(known))[now]
         return known
+
+
+def named_column(names: Sequence[Any], bound: Any) -> int | None:
+    """Return the position of the column that a side of a bound names, or None if it is a value."""
+    named = isinstance(bound, str) and bound in names and pd.isna(pd.to_numeric(bound, errors="coerce"))
+    return names.index(bound) if named else None
 
 
 def read_bounds(
@@ -60,8 +84,8 @@ def read_bounds(
         ends = [column.low, column.high]
         try:
             for side, bound in zip((0, 1), pair, strict=True):
-                if isinstance(bound, str) and bound in names and pd.isna(pd.to_numeric(bound, errors="coerce")):
-                    orders.append((index, names.index(bound)) if side else (names.index(bound), index))
+                if (other := named_column(names, bound)) is not None:
+                    orders.append((index, other) if side else (other, index))
                 else:
                     ends[side] = np.nan if bound in (None, np.inf, -np.inf) else column.read(pd.Series([bound]))[0]
         except (TypeError, ValueError) as error:

@@ -9,7 +9,7 @@ from pandas.api.types import infer_dtype
 
 from mf_core import InputError
 from mf_core.base import Floats, listing, warn
-from mf_core.frames import packed_dates
+from mf_core.frames import is_censored, packed_dates, read_limits
 
 from .columns import Column, Labels, Numbers, Passed, Times
 
@@ -43,6 +43,8 @@ def infer_column(cells: pd.Series, categorical: bool, marked: bool, from_array: 
         return _labels(known)
     if held in _DATES | _DURATIONS:
         return _times(known, held in _DURATIONS)
+    if censored := _censored(known):
+        return censored
     # A marker such as "?" makes pandas read a column of numbers as text.
     if held in _NUMBERS or (marked and pd.to_numeric(known.astype(str), errors="coerce").notna().all()):
         codes = Numbers().read(known)
@@ -58,6 +60,19 @@ def infer_column(cells: pd.Series, categorical: bool, marked: bool, from_array: 
     if amounts and isinstance(column, Labels) and len(column.levels) > FEW_LEVELS:
         warn(f"column {cells.name!r} is filled as labels, but it looks like {amounts.reason}")
     return amounts if amounts and isinstance(column, Passed) else column
+
+
+def _censored(known: pd.Series) -> Numbers | None:
+    """Return the column if it holds numbers and cells such as "<0.5". A few whole ones, as in 1, 2, >2, are labels."""
+    signed = is_censored(known)
+    if signed.all() or not signed.any():
+        return None
+    plain = pd.to_numeric(known[~signed].astype(str), errors="coerce").to_numpy(float, na_value=np.nan)
+    if not np.isfinite(plain).all() or (len(np.unique(plain)) <= FEW_LEVELS and (plain == plain.round()).all()):
+        return None
+    above, below = read_limits(known)
+    negative = (plain < 0).any() or (above < 0).any() or (below <= 0).any()
+    return Numbers(low=-np.inf if negative else 0.0, censored=True)
 
 
 def _is_key(name: Any, codes: Floats) -> bool:

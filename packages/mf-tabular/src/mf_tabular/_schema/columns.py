@@ -14,6 +14,7 @@ from pandas.api.types import infer_dtype
 
 from mf_core import InputError
 from mf_core.base import Floats, Levels, Mask
+from mf_core.frames import is_censored
 
 UNSEEN = -1.0  # the code of a label that the fit never met
 _SECOND = pd.Timedelta(seconds=1).as_unit("s")
@@ -38,6 +39,9 @@ class Numbers:
     low: float = -np.inf
     high: float = np.inf
     whole: bool = False  # matters for objects and text; a numeric dtype speaks for itself
+    censored: bool = False  # it came as text, with cells such as "<0.5", and goes back as floats
+    period: float = 0.0  # of angles: the length of a full turn
+    start: float = 0.0  # of angles: where the turn in which they are written starts
 
     def read(self, cells: pd.Series) -> Floats:
         try:
@@ -45,9 +49,20 @@ class Numbers:
             codes: Floats = plain.to_numpy(np.float64, na_value=np.nan)
         except (TypeError, ValueError, OverflowError):
             codes = pd.to_numeric(cells.astype(str), errors="coerce").to_numpy(np.float64, na_value=np.nan)
-            _refuse(cells, np.isnan(codes) & cells.notna().to_numpy(), "not a number; is it a missing marker?")
+            _refuse(
+                cells,
+                np.isnan(codes) & cells.notna().to_numpy() & ~is_censored(cells),
+                "not a number; is it a missing marker?",
+            )
         _refuse(cells, np.isinf(codes), "which is infinite; use NaN for missing")
         return codes
+
+    def wrapped(self, codes: Floats) -> Floats:
+        """Return angles within the column's own turn, and other numbers as they are."""
+        if not self.period:
+            return codes
+        codes = codes.round() if self.whole else codes
+        return np.asarray(codes - self.period * np.floor((codes - self.start) / self.period))
 
     def write(self, cells: pd.Series, gaps: Mask, codes: Floats) -> pd.Series:
         kind = cells.dtype.kind

@@ -60,6 +60,8 @@ def _to_polars(cells: pd.Series, table: Any) -> Any:
     column = polars.from_pandas(cells)
     if given is None or (given.null_count() == len(given) and given.dtype in (polars.Null, polars.Float64)):
         return column
+    if given.dtype == polars.String and cells.dtype.kind == "f":  # it had cells such as "<0.5"
+        return column
     return column.cast(given.dtype)
 
 

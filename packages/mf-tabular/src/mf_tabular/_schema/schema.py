@@ -9,10 +9,13 @@ import pandas as pd
 
 from mf_core import InputError
 from mf_core.base import Floats, Mask, warn
+from mf_core.frames import read_limits
 
+from .angles import read_angles
 from .bounds import Bounds, Order, read_bounds
 from .column_types import infer_column
 from .columns import KINDS, Column, Numbers, Passed, Times
+from .limits import Sides, find_limits
 from .names import by_position, listed, position
 
 
@@ -26,6 +29,7 @@ class Rules:
     missing_values: Any = None
     where: Any = None
     derived: Any = None
+    circular: Any = None
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Schema:
     orders: list[Order] = field(default_factory=list)
     where: dict[int, str] = field(default_factory=dict)
     derived: dict[int, str] = field(default_factory=dict)
+    bounded: list[int] = field(default_factory=list)  # the columns whose bounds the user stated
+    limits: dict[int, Sides] = field(default_factory=dict)  # those of them whose gaps are censored cells
 
     @classmethod
     def infer(cls, frame: pd.DataFrame, rules: Rules, from_array: bool = False) -> Self:
@@ -53,8 +59,10 @@ class Schema:
         unused = []
         empty = []
         observed = False
+        unmarked_cells = []
         for index, (name, given) in enumerate(frame.items()):
             cells = unmarked(given, markers[index])
+            unmarked_cells.append(cells)
             marked = cells is not given
             column = (
                 Passed("asked") if index in passed else infer_column(cells, index in categorical, marked, from_array)
@@ -74,11 +82,17 @@ class Schema:
         if not observed:
             raise InputError("every cell is missing; at least one must be observed")
         columns, orders = read_bounds(names, columns, bounds)
+        limits = find_limits(names, columns, unmarked_cells, bounds)
+        for other in {other for sides in limits.values() for other in sides if other is not None}:
+            columns[other] = Passed("limits of detection")
+            orders = [order for order in orders if other not in order]
+        circular = by_position(names, rules.circular, "circular")
+        columns = read_angles(names, columns, unmarked_cells, circular, [*bounds, *derived])
         if unused:
             warn(f"passed through, neither used nor filled: {', '.join(unused)}")
         if empty:
             warn(f"nothing is observed in column {', '.join(empty)}; it is filled with 0")
-        return cls(names, columns, markers, orders, where, derived)
+        return cls(names, columns, markers, orders, where, derived, list(bounds), limits)
 
     @property
     def bounds(self) -> Bounds:
@@ -94,6 +108,35 @@ class Schema:
         parts = zip(self.columns, frame.items(), self.markers, strict=True)
         return np.column_stack([column.read(unmarked(cells, markers)) for column, (_, cells), markers in parts])
 
+    def read_limits(self, frame: pd.DataFrame, codes: Floats) -> Floats | None:
+        """Return the two ends (2, rows, columns) of each censored cell, with NaN elsewhere; None if there is none."""
+        found = {}
+        for index, (column, dtype) in enumerate(zip(self.columns, frame.dtypes, strict=True)):
+            if not isinstance(column, Numbers) or (dtype.kind in "iuf" and index not in self.limits):
+                continue
+            own = np.array(read_limits(unmarked(frame.iloc[:, index], self.markers[index])))
+            censored = ~np.isnan(own).all(0)
+            if index in self.limits:
+                for side, other in enumerate(self.limits[index]):
+                    if other is not None:
+                        limit = Numbers().read(unmarked(frame.iloc[:, other], self.markers[other]))
+                        own[side] = np.where(censored, own[side], limit)
+                known = ~np.isnan(own).all(0) | (self.limits[index] == (None, None))
+                censored = np.isnan(codes[:, index]) & known
+            low, high = np.fmax(own[0], column.low), np.fmin(own[1], column.high)
+            if (empty := censored & (low >= high)).any():
+                raise InputError(
+                    f"in row {frame.index[empty].tolist()[0]!r}, no value of column {self.names[index]!r} lies within "
+                    f"its limit and its bounds, from {low[empty][0]:g} to {high[empty][0]:g}"
+                )
+            if censored.any():
+                found[index] = np.where(censored, [low, high], np.nan)
+        if not found:
+            return None
+        ends = np.full((2, *codes.shape), np.nan)
+        ends[..., list(found)] = np.stack(list(found.values()), -1)
+        return ends
+
     def write(self, frame: pd.DataFrame, given: Floats, filled: Floats) -> pd.DataFrame:
         """Return a copy of `frame`, whose codes are `given`, with each gap that has a code in `filled` set to it."""
         result = frame.copy()
@@ -102,11 +145,14 @@ class Schema:
             low, high = np.array([(column.low, column.high) for column in floats]).T
             result.iloc[:, :] = np.where(changed, filled.clip(low, high), frame.to_numpy())
             return result
-        for index in np.flatnonzero(changed.any(0)):
+        for index, column in enumerate(self.columns):
+            if isinstance(column, Numbers) and column.censored:
+                result.isetitem(index, given[:, index].copy())
+        for index in np.flatnonzero(changed.any(0)).tolist():
             gaps, column = changed[:, index], self.columns[index]
             if index in self.derived and isinstance(column, Numbers | Times):  # a formula may go where no cell went
                 column = replace(column, low=-np.inf, high=np.inf)
-            result.isetitem(index, column.write(frame.iloc[:, index], gaps, filled[gaps, index]))
+            result.isetitem(index, column.write(result.iloc[:, index], gaps, filled[gaps, index]))
         for lesser, greater in self.orders:
             if isinstance(self.columns[lesser], Times):
                 _keep_order(result, lesser, greater, changed)

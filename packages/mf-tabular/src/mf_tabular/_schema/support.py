@@ -34,6 +34,8 @@ class Support:
         cells = codes[~np.isnan(codes)]
         if not isinstance(column, Numbers) or not len(cells):
             return cls()
+        if column.period:
+            return cls((), step_of(cells))
         if 0 < len(levels := _levels(cells, column)) <= MOST_CHOICES:
             return cls(levels)
         values, counts = np.unique(cells, return_counts=True)
