@@ -10,6 +10,7 @@ from hypothesis import given, strategies as st
 from scipy import stats
 
 from mf_core import InputError
+from mf_core.files import limits
 from mf_tabular._fill.tobit import CutNormal
 
 
@@ -85,11 +86,11 @@ def test_a_blank_cell_is_not_censored_and_a_censored_one_informs_its_row(imputer
 def test_more_proteins_than_samples(imputer):
     rng = np.random.default_rng(0)
     logs = rng.normal(size=(30, 2)) @ rng.normal(size=(2, 40)) + 0.4 * rng.normal(size=(30, 40))
-    limits = np.quantile(logs, 0.3, axis=0)
-    hidden = logs < limits
-    bounds = {index: (0, limit) for index, limit in enumerate(np.exp(limits))}
+    least = np.quantile(logs, 0.3, axis=0)
+    hidden = logs < least
+    bounds = {index: (0, limit) for index, limit in enumerate(np.exp(least))}
     filled = imputer(bounds=bounds, keep_extremes=True).fit_transform(np.where(hidden, np.nan, np.exp(logs)))
-    errors = [np.abs(guess - logs)[hidden].mean() for guess in (np.log(filled), limits - np.log(2))]
+    errors = [np.abs(guess - logs)[hidden].mean() for guess in (np.log(filled), least - np.log(2))]
     assert errors[0] < 0.85 * errors[1]  # half of the limit is the usual substitute
 
 
@@ -145,3 +146,13 @@ def test_a_stored_imputer_with_censored_cells_and_angles_opens():
     filled = fitted.transform(pd.DataFrame({"x": [3.0, 12], "crp": ["<0.5", None], "wind": np.nan}))
     assert filled.crp.tolist() == pytest.approx([0.3, 1.2], abs=0.15)
     assert filled.wind.tolist() == pytest.approx([353, 2], abs=2)
+
+
+def test_a_streamed_file_is_numbers_in_every_chunk(mf, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "CHUNK_CELLS", 40)
+    whole = assay(60).sort_values("crp", ascending=False, ignore_index=True)
+    whole.assign(crp=as_typed(whole.crp)).to_csv(tmp_path / "in.csv", index=False)
+    mf("complete", tmp_path / "in.csv", "-o", tmp_path / "out.parquet", "--stream", "--model", "draft")
+    filled = pd.read_parquet(tmp_path / "out.parquet").crp
+    assert filled.where(filled >= 0.6).equals(whole.crp.where(whole.crp >= 0.6))
+    assert filled.notna().all()

@@ -115,9 +115,11 @@ def test_a_new_station_is_filled_from_its_own_rows(stations):
     assert stations[2].transform(new).pressure[4] == pytest.approx(5, abs=1)
 
 
-def test_a_large_file_that_is_a_series_is_not_streamed(mf, stations, tmp_path, monkeypatch):
+@pytest.mark.parametrize("chunk", [30, 10_000])  # ten rows do not show that it is a series
+def test_a_large_file_that_is_a_series_is_not_streamed(mf, stations, tmp_path, monkeypatch, chunk):
     whole, given, _ = stations
     monkeypatch.setattr(limits, "LARGE_BYTES", 100)
+    monkeypatch.setattr(limits, "CHUNK_CELLS", chunk)
     given.to_csv(tmp_path / "in.csv", index=False)
     result = mf("complete", tmp_path / "in.csv", "-o", tmp_path / "out.csv", "--model", "draft")
     assert "in chunks" not in result.stderr

@@ -75,7 +75,12 @@ def complete(
         if stream and not streaming:
             reason = f"{adapter.summary} is filled whole" if adapter and not able else f"{output} is written whole"
             raise InputError(f"{file} cannot be streamed, since {reason}; leave out --stream")
-    sheet = report(source.sample(settings.seed) if streaming else source.whole())
+    sheet = source.sample(settings.seed) if streaming else source.whole()
+    if streaming and not stream:  # a sample of the whole file may show what its first rows did not, such as a series
+        sheet.frame.attrs["part"] = True
+        if (better := registry.adapter_for(sheet.frame, domain, options)) and not better.stream:
+            streaming, sheet = False, source.whole()
+    report(sheet)
     frame = sheet.frame
     frame.attrs["part"] = streaming
     if not streaming:
