@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings, strategies as st
+from scipy.stats import t as student, ttest_ind
 
 from mf_causal import estimate_att
 from mf_core import InputError
@@ -126,3 +127,45 @@ def test_the_plot_shows_the_fit_before_treatment(make):
     fit = estimate(outcomes, treated).plot("paths").axes[0].lines[2]
     assert fit.get_label() == "Fit before treatment"
     assert 0 < np.abs(fit.get_ydata() - outcomes[0, :7]).max() < 0.2
+
+
+def test_subgroups_are_compared_by_welchs_test():
+    rng = np.random.default_rng(0)
+    treated, labels = np.outer(np.arange(300) < 100, np.arange(2) == 1), np.where(np.arange(300) % 2, "odd", "even")
+    outcomes = rng.normal(size=treated.shape) + 0.6 * treated * (labels == "odd")[:, None]
+    result = estimate(outcomes, treated)
+    table, effects = result.by_group(labels), result.effects[:100, 1]
+    assert table["att"].to_dict() == pytest.approx({"even": effects[::2].mean(), "odd": effects[1::2].mean()})
+    expected = ttest_ind(effects[::2], effects[1::2], equal_var=False)
+    assert student.isf(table["p_equal"] / 2, 49) == pytest.approx([abs(expected.statistic)] * 2, rel=0.03)
+    assert result.by_group(dict(enumerate(labels[:100]))).equals(table)
+    assert result.by_group(np.zeros(300))["p_equal"].isna().all()
+    with pytest.raises(InputError, match="treated unit 0 has no label"):
+        result.by_group([None, *labels[1:]])
+
+
+def test_in_logs_subgroups_differ_by_their_lifts_and_not_their_sizes(markets):
+    sales, treated = markets([0, 1, 14, 15])
+    large = np.arange(30) < 2
+    same, other = (
+        estimate(sales * (1 + 0.2 * each), treated).by_group(large) for each in (treated, treated * large[:, None])
+    )
+    assert same.loc[True, "att"] > 3 * same.loc[False, "att"]
+    assert other["p_equal"].iloc[0] < 0.001 < 0.05 < same["p_equal"].iloc[0]
+
+
+def test_the_cumulative_plot_ends_at_the_total(make):
+    result = estimate(*make(starts=(5, 8)))
+    ax = result.plot("cumulative").axes[0]
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), np.nansum(result.effects, 0).cumsum()[4:])
+    band = ax.collections[0].get_paths()[0].vertices
+    assert np.unique(band[band[:, 0] == 9, 1]) == pytest.approx(result.total_ci)
+
+
+def test_the_event_plot_leaves_out_times_that_few_units_reach(make):
+    result = estimate(*make(16, 14, starts=(3, 11, 11, 11, 11)), inference=None)
+    for window, times in ((None, range(3)), ((1, 8), range(1, 9))):
+        assert list(result.plot("event", leads=False, window=window).axes[0].lines[0].get_xdata()) == list(times)
+    for window, message in ((5, "window must be"), ((20, 30), "they run from 0 to 10")):
+        with pytest.raises(InputError, match=message):
+            result.plot("event", leads=False, window=window)

@@ -47,11 +47,14 @@ def test_every_option_has_a_flag_in_either_form(mf, long, files):
     expected = estimate_att(panel, treated, cooldown=1, model="draft", **options)
     flags = ["--cluster", "region", "--weights", "people", "--covariate", "area", "--scale", "log", "--model", "draft"]
     tables = ["--by", "cohort", "--leads", "all", "--elapsed", "--uniform", "--controls", "--leave-one-out"]
+    tables += ["--group", "area", "--plot", "effect.svg", "--cumulative", "--window", "-2", "0"]
     run = mf("att", "long.csv", *ROLES, "--treated", "law", "--cooldown", "1", *flags, *tables, "--json", "effect.json")
     assert run.stdout.startswith(expected.summary())
     assert all(word in run.stdout for word in ("cohort", "event_time", "weight", "change"))
     report = json.loads((files / "effect.json").read_text())
     assert [*report["lift_ci"], *report["total_ci"]] == pytest.approx([*expected.lift_ci, *expected.total_ci])
+    assert (report["scale"], report["by_group"][0]["att"]) == ("log", pytest.approx(expected.att))
+    assert "Cumulative effect" in (files / "effect.svg").read_text()
     assert report["pretrend_p_value"] == expected.pretrend_p_value("all")
     assert [row["event_time"] for row in report["by_event_time"]] == [*range(-6, 1)]
     np.testing.assert_allclose(report["event_covariance"], expected.event_covariance("all"), rtol=1e-4)
@@ -79,6 +82,7 @@ def test_a_start_stands_for_a_treated_column_in_either_form(mf, files):
         ([*ROLES, "--treated", "law", "--inference", "jackknife"], "5 treated units"),
         ([*ROLES, "--treated", "law", "--cluster", "law"], "'s0' is in several clusters"),
         ([*ROLES, "--treated", "law", "--weights", "size"], "no column 'size'"),
+        ([*ROLES, "--treated", "law", "--cumulative"], "need --plot"),
         ([*ROLES, "--treated", "law", "--leads", "many"], "'many'"),
         ([*ROLES, "--treated", "law", "--plot", "a.txt"], "cannot draw"),
         ([*ROLES, "--treated", "law", "-o", "long.csv"], "input file"),

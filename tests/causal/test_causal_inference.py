@@ -1,5 +1,6 @@
 """Intervals, p-values and the checks that come with an effect."""
 
+import pickle
 from functools import partial
 
 import matplotlib.pyplot as plt
@@ -53,8 +54,10 @@ def test_a_volatile_treated_unit_gets_a_wider_interval(make):
 
 
 def test_without_a_valid_method_the_default_warns_and_a_named_one_is_refused(make):
-    outcomes, treated = make(4)
-    with pytest.warns(InputWarning, match="no interval: placebos need at least 5 .* has 3"):
+    outcomes, treated = make(4, starts=(5,))
+    with pytest.warns(
+        InputWarning, match="no interval: placebos need at least 5 .* has 3.* over time needs at least 6"
+    ):
         result = estimate(outcomes, treated)
     assert (result.inference, np.isfinite(result.att), np.isnan(result.se)) == (None, True, True)
     with pytest.raises(InputError, match="placebos need at least 5"):
@@ -114,3 +117,37 @@ def test_tables_and_plots_show_the_estimates(make, tmp_path):
     np.testing.assert_allclose(ax.lines[1].get_ydata(), result.by_event_time()["att"])
     with pytest.raises(InputError, match="kind must be"):
         result.plot("pie")
+
+
+def test_no_interval_jumps_at_a_number_of_treated_units():
+    """The units' effects differ widely, which only the jackknife counts."""
+    rng = np.random.default_rng(0)
+    outcomes, effects = rng.normal(size=(80, 6)), 5.0 * (-1) ** np.arange(80)[:, None]
+    masks = [np.outer(np.arange(80) < count, np.arange(6) >= 4) for count in (9, 10, 11, 19, 20, 21, 29, 30, 31)]
+    results = [estimate(outcomes + effects * treated, treated) for treated in masks]
+    assert (results[0].inference, results[-1].inference) == ("placebo", "jackknife")
+    assert np.abs(np.diff(np.log([result.se for result in results]).reshape(3, 3))).max() < 0.2
+
+
+def test_a_shock_that_the_treated_units_share_widens_the_interval():
+    rng = np.random.default_rng(0)
+    treated = np.outer(np.arange(60) < 8, np.arange(40) >= 37)
+    outcomes = rng.normal(size=treated.shape) + treated[:, -1:] * rng.normal(0, 0.8, 40)
+    result = estimate(outcomes, treated)
+    assert result.se == pytest.approx(((0.8**2 + 1 / 8 + 1 / 52) * (1 / 3 + 1 / 37)) ** 0.5, rel=0.4)
+    assert result.se > 1.3 * estimate(outcomes, treated, inference="placebo").se
+    assert "widened by" in result.summary()
+
+
+def test_placebos_from_fewer_controls_than_periods_are_not_fitted_away():
+    treated = np.outer(np.arange(7) == 0, np.arange(40) >= 36)
+    draws = (np.random.default_rng(seed).normal(size=treated.shape) for seed in range(8))
+    errors = [estimate(outcomes, treated, inference="placebo").se for outcomes in draws]
+    assert min(errors) > 0.3 * (7 / 6 * (1 / 4 + 1 / 36)) ** 0.5
+
+
+@pytest.mark.parametrize(("count", "scale"), [(3, "level"), (32, "log")])
+def test_a_pickled_result_gives_the_same_answers(make, count, scale):
+    outcomes, treated = make(60, starts=(7, 8) * count if count < 9 else (7,) * count)
+    result = estimate(np.exp(outcomes / 3), treated, scale=scale)
+    assert pickle.loads(pickle.dumps(result)).tidy().equals(result.tidy())

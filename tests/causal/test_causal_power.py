@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from scipy.stats import norm
 
-from mf_causal import estimate_att, power
-from mf_core import InputError
+from mf_causal import choose_markets, estimate_att, power
+from mf_core import InputError, InputWarning
 
 plan = partial(power, periods=5, tests=4, model="draft")
 
@@ -51,7 +51,7 @@ def test_calm_markets_rank_above_noisy_ones(history):
     [
         ({"units": ["m0", "Paris"]}, "no unit 'Paris'"),
         ({"units": []}, "at least one unit"),
-        ({"units": [f"m{n}" for n in range(23)]}, "could detect nothing"),
+        ({"units": [f"m{n}" for n in range(23)], "periods": 41}, "could detect nothing"),
         ({"periods": 44}, "needs at least 46 of history"),
         ({"lifts": [-1]}, "lifts must be"),
         ({"target": 80}, "between 0 and 1"),
@@ -73,3 +73,52 @@ def test_the_command_gives_what_python_does(mf, history, tmp_path):
     assert json.loads((tmp_path / "plan.json").read_text())["detectable"] == pytest.approx(expected.detectable)
     assert pd.read_csv(tmp_path / "plan.csv")["power"].tolist() == pytest.approx(expected.tidy()["power"].tolist())
     assert "<svg" in (tmp_path / "plan.svg").read_text()
+
+
+def test_an_outage_in_the_history_is_no_false_positive(history):
+    broken = history.copy()
+    broken.iloc[5:7, 41:43] *= 0.03
+    with pytest.warns(InputWarning, match="outages.*'m5', 'm6'"):
+        result = plan(broken, ["m0", "m1"])
+    assert result.scale == "log"
+    assert result.false_positive_rate < 0.1
+    assert result.detectable == pytest.approx(plan(history, ["m0", "m1"]).detectable, rel=0.1)
+
+
+search = partial(choose_markets, periods=5, tests=1, model="draft")
+
+
+def test_the_search_finds_the_calm_markets_that_are_allowed():
+    noise = np.random.default_rng(0).normal(size=(16, 40)) * np.where(np.arange(16) % 5, 0.1, 0.02)[:, None]
+    result = search(100 * np.exp(noise), 3, exclude=[5], tests=3)
+    assert "0, 10, 15" in result.ranking().index
+    assert result.ranking().index[0] == ", ".join(map(str, result.units))
+    assert result.detectable < plan(100 * np.exp(noise), [1, 2, 3], tests=3).detectable
+    assert len(result.ranking()) == 3
+
+
+def test_the_search_meets_a_share_and_the_command_gives_the_same(mf, history, tmp_path):
+    result = search(history, share=0.2, exclude=["m20"])
+    assert history.loc[result.units].sum(axis=None) / history.sum(axis=None) == pytest.approx(0.2, rel=0.11)
+    assert not {"m20", "m21", "m22", "m23"} & set(result.units)
+    history.add_prefix("week ").to_csv(tmp_path / "history.csv")
+    options = ["--share", "0.2", "--exclude", "m20", "--periods", "5", "--tests", "1", "--model", "draft"]
+    assert mf("power", tmp_path / "history.csv", *options).stdout.strip() == result.summary()
+    assert "one of --units" in mf("power", tmp_path / "history.csv", *options, "--size", "2").stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "either size"),
+        ({"size": 2, "share": 0.1}, "either size"),
+        ({"size": 0.2}, "size must be"),
+        ({"size": 24}, "at most 23 units"),
+        ({"share": 20}, "between 0 and 1"),
+        ({"share": 1e-6}, "no set of units"),
+        ({"size": 2, "exclude": ["Paris"]}, "no unit 'Paris'"),
+    ],
+)
+def test_mistakes_in_a_search_are_named(history, options, message):
+    with pytest.raises(InputError, match=message):
+        search(history, **options)

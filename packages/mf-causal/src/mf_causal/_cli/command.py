@@ -20,10 +20,14 @@ _PANEL_OPTIONS = [
     click.option("--outcome", metavar="COLUMN", help="The column of outcomes."),
     click.option("--cluster", metavar="COLUMN", help="The column of clusters, within which units are not independent."),
     click.option("--weights", metavar="COLUMN", help="The column of the units' weights."),
+    click.option(
+        "--scale",
+        type=click.Choice(["auto", "level", "log"]),
+        default="auto",
+        help="Logs suit units that move in proportion to their sizes. By default, the untreated cells choose.",
+    ),
     click.option("--level", default=0.95, show_default=True, help="The interval's coverage."),
 ]
-_SCALES = click.Choice(["level", "log"])
-_SCALE_HELP = "Logs suit units that move in proportion to their sizes."
 
 
 def _panel_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -43,9 +47,8 @@ def _leads(text: str) -> int | str:
 @click.option(
     "--covariate", "covariates", multiple=True, metavar="COLUMN", help="A covariate, constant in time or not."
 )
-@click.option("--scale", type=_SCALES, default="level", show_default=True, help=_SCALE_HELP)
 @click.option("--cooldown", default=0, help="Periods after a treatment that are neither treated nor controls.")
-@click.option("--inference", type=click.Choice(["auto", "placebo", "jackknife", "none"]), default="auto")
+@click.option("--inference", type=click.Choice(["auto", "placebo", "jackknife", "time", "none"]), default="auto")
 @click.option(
     "--by",
     "tables",
@@ -53,6 +56,7 @@ def _leads(text: str) -> int | str:
     type=click.Choice(["period", "unit", "cohort", "event"]),
     help="Also print the effects by this.",
 )
+@click.option("--group", metavar="COLUMN", help="Also print the effects by these subgroups, and test their difference.")
 @click.option("--leads", type=_leads, metavar="N|all", help="The event study's periods before treatment.")
 @click.option("--elapsed", is_flag=True, help="Count event time in the periods' own units.")
 @click.option("--uniform", is_flag=True, help="Print the event study with bands that all hold at once.")
@@ -62,6 +66,8 @@ def _leads(text: str) -> int | str:
 @click.option("-o", "--output", type=OUTPUT, help="Write each cell's outcome, counterfactual and effect.")
 @click.option("--json", "report", type=OUTPUT, help="Write every estimate as JSON.")
 @click.option("--plot", type=OUTPUT, help="Draw the paths and the event study, as PNG, PDF or SVG.")
+@click.option("--cumulative", is_flag=True, help="Add the running total of the effect to the plot.")
+@click.option("--window", type=(float, float), metavar="FIRST LAST", help="The event times to plot.")
 @reading_options
 @model_options
 def att(
@@ -78,6 +84,8 @@ def att(
     controls: bool,
     leave_one_out: bool,
     compare: bool,
+    cumulative: bool,
+    window: tuple[float, float] | None,
     output: Path | None,
     report: Path | None,
     plot: Path | None,
@@ -93,6 +101,8 @@ def att(
     _check_outputs(file, settings, output, report, plot)
     if bool(columns["treated"]) == bool(starts):
         raise InputError("say what is treated with either --treated COLUMN or --start UNIT=PERIOD")
+    if (cumulative or window) and not plot:
+        raise InputError("--cumulative and --window change the plot, so they need --plot")
 
     from .._results.effect import estimate_att
     from . import reports
@@ -103,12 +113,14 @@ def att(
     with about(file):
         panel, mask, options = read_panel(frame, Columns(**columns), starts)
         options |= {"scale": scale, "cooldown": cooldown, "inference": None if inference == "none" else inference}
+        groups = options.pop("group", None)
         effect = estimate_att(panel, mask, level=level, **options, **asdict(settings))
         unwritten = (leads is not None or elapsed) and not (report or plot)
         asked = {
             "by_period": ("period" in tables, effect.by_period),
             "by_unit": ("unit" in tables, effect.by_unit),
             "by_cohort": ("cohort" in tables, effect.by_cohort),
+            "by_group": (groups is not None, lambda: effect.by_group(groups)),
             "by_event_time": (
                 "event" in tables or uniform or unwritten,
                 lambda: effect.by_event_time(**study, uniform=uniform),
@@ -118,14 +130,14 @@ def att(
             "comparison": (compare, effect.compare),
         }
         found = {name: make() for name, (wanted, make) in asked.items() if wanted}
-        findings = reports.findings(effect, scale, study, found) if report else {}
+        findings = reports.findings(effect, study, found) if report else {}
     click.echo("\n\n".join([effect.summary(), *map(reports.as_text, found.values())]))
     if output:
         reports.write_cells(effect, panel, mask, output)
     if report:
         reports.write_json(findings, report)
     if plot:
-        reports.write_plot(effect, study, plot, columns["outcome"])
+        reports.write_plot(effect, study | {"window": window}, cumulative, plot, columns["outcome"])
 
 
 @click.command()
@@ -134,15 +146,16 @@ def att(
     "--units",
     "candidates",
     multiple=True,
-    required=True,
     metavar="A,B,...",
     help="The units to treat. Repeat it to rank several sets.",
 )
+@click.option("--size", type=int, help="Instead: search for the best set of this many units.")
+@click.option("--share", type=float, help="Instead: search for the best set with this share of the total, such as 0.2.")
+@click.option("--exclude", multiple=True, metavar="A,B,...", help="Units that the search may not treat.")
 @click.option("--periods", type=int, required=True, help="How long the test would last.")
 @click.option("--lift", "lifts", type=float, multiple=True, help="A lift to give the power at, such as 0.05 for 5%.")
 @click.option("--target", default=0.8, show_default=True, help="The power that makes a lift detectable.")
 @click.option("--tests", default=12, show_default=True, help="The number of pretended tests.")
-@click.option("--scale", type=_SCALES, default="log", show_default=True, help=_SCALE_HELP)
 @click.option("-o", "--output", type=OUTPUT, help="Write the power of each set at each lift.")
 @click.option("--json", "report", type=OUTPUT, help="Write that and the ranking as JSON.")
 @click.option("--plot", type=OUTPUT, help="Draw the power curves, as PNG, PDF or SVG.")
@@ -151,6 +164,9 @@ def att(
 def power(
     file: Path,
     candidates: tuple[str, ...],
+    size: int | None,
+    share: float | None,
+    exclude: tuple[str, ...],
     periods: int,
     lifts: tuple[float, ...],
     target: float,
@@ -170,8 +186,13 @@ def power(
     A wide one has a row for each unit and a column for each period.
     """
     _check_outputs(file, settings, output, report, plot)
+    if [bool(candidates), size is not None, share is not None].count(True) != 1:
+        raise InputError("say what to treat with one of --units, --size and --share")
+    if (exclude and candidates) or (not candidates and (columns["cluster"] or columns["weights"])):
+        raise InputError("--exclude goes with --size or --share, and --cluster and --weights go with --units")
 
-    from .._power import power as plan_test
+    from .._power.markets import choose_markets
+    from .._power.plan import power as plan_test
     from . import reports
     from .panels import Columns, named_units, read_panel
 
@@ -181,9 +202,12 @@ def power(
         options |= {"target": target, "tests": tests, "scale": scale, "level": level} | (
             {"lifts": lifts} if lifts else {}
         )
-        plan = plan_test(
-            panel, [named_units(panel, each) for each in candidates], periods, **options, **asdict(settings)
-        )
+        options |= asdict(settings)
+        if candidates:
+            plan = plan_test(panel, [named_units(panel, each) for each in candidates], periods, **options)
+        else:
+            banned = [unit for each in exclude for unit in named_units(panel, each)]
+            plan = choose_markets(panel, size, periods=periods, share=share, exclude=banned, **options)
     click.echo(plan.summary())
     reports.write_plan(plan, output, report, plot)
 

@@ -26,19 +26,19 @@ class Columns:
     weights: str | None
     treated: str | None = None
     covariates: Sequence[str] = ()
+    group: str | None = None
 
 
 def read_panel(
     frame: pd.DataFrame, columns: Columns, starts: Sequence[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]:
-    """Return the outcomes, the treated mask, and the covariates, clusters and weights as keyword arguments."""
+    """Return the outcomes, the treated mask, and by name the covariates, clusters, weights and subgroups."""
     keys = {"--unit": columns.unit, "--time": columns.time, "--outcome": columns.outcome}
+    traits = [name for name in (columns.cluster, columns.weights, columns.group) if name]
     if not any([*keys.values(), columns.treated]) and not frame.iloc[:, 0].duplicated().any():
-        check_columns(frame, [*dict.fromkeys(filter(None, [columns.cluster, columns.weights, *columns.covariates]))])
+        check_columns(frame, [*dict.fromkeys([*traits, *columns.covariates])])
         # The first column names the units, even if it is also their cluster.
-        panel = from_wide(
-            frame.drop(columns=frame.columns[1:].intersection([columns.cluster, columns.weights, *columns.covariates]))
-        )
+        panel = from_wide(frame.drop(columns=frame.columns[1:].intersection([*traits, *columns.covariates])))
         mask = _started(panel, starts)
         rows = np.arange(len(panel))
         times = np.zeros(len(panel), int)
@@ -48,17 +48,18 @@ def read_panel(
             raise InputError(f"a long file needs {' and '.join(absent)}; its columns are {listing(frame.columns, 20)}")
         frame = frame.rename(columns=str)  # a file with no header has numbered columns
         layout = lay_out(frame, *keys.values(), *filter(None, [columns.treated]), *columns.covariates)
-        check_columns(frame, [*dict.fromkeys(filter(None, [columns.cluster, columns.weights]))])
+        check_columns(frame, [*dict.fromkeys(traits)])
         panel = layout.wide(numbers(frame, columns.outcome))
         rows, times = layout.cells
         mask = layout.mask(flags(frame, columns.treated)) if columns.treated else _started(panel, starts)
         covariates = {name: layout.wide(numbers(frame, name)) for name in columns.covariates}
     options: dict[str, Any] = {"covariates": covariates} if covariates else {}
-    if columns.cluster:
-        labels = frame[columns.cluster].groupby(rows)
-        if len(moving := panel.index[labels.nunique().to_numpy() > 1]):
-            raise InputError(f"unit {listing(moving, 1)} is in several clusters of column {columns.cluster!r}")
-        options["cluster"] = labels.first().to_numpy()
+    for kind, name in (("cluster", columns.cluster), ("group", columns.group)):
+        if name:
+            labels = frame[name].groupby(rows)
+            if len(moving := panel.index[labels.nunique().to_numpy() > 1]):
+                raise InputError(f"unit {listing(moving, 1)} is in several {kind}s of column {name!r}")
+            options[kind] = labels.first().to_numpy()
     if columns.weights:
         weights = pd.Series(numbers(frame, columns.weights), [rows, times]).sort_index().groupby(level=0)
         if (weights.nunique() > 1).any():

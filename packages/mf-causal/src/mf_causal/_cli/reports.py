@@ -13,7 +13,7 @@ from mf_core.cli import write_picture
 from mf_core.files import write_table
 from mf_core.frames import period_name
 
-from .._power import Power
+from .._power.plan import Power
 from .._results.effect import Effect
 from .._results.summary import number
 
@@ -30,17 +30,18 @@ def write_cells(effect: Effect, panel: pd.DataFrame, mask: pd.DataFrame, path: P
     write_table(pd.DataFrame({name: np.ravel(values) for name, values in cells.items()}, keys).reset_index(), path)
 
 
-def findings(effect: Effect, scale: str, study: Mapping[str, Any], asked: Mapping[str, pd.DataFrame]) -> dict[str, Any]:
+def findings(effect: Effect, study: Mapping[str, Any], asked: Mapping[str, pd.DataFrame]) -> dict[str, Any]:
     """Return every estimate by name. Those that take many refits are included only if they were `asked` for."""
     names = ["att", "se", "ci", "p_value", "lift", "lift_ci", "total", "total_ci", "level", "inference", "notes"]
     uniform = effect.by_event_time(**study, uniform=True)[["low", "high"]].add_prefix("uniform_")
     left_out = asked.get("leave_one_out")
     return {name: getattr(effect, name) for name in [*names, "coefficients", "held_out_rmse"]} | {
-        "scale": scale,
+        "scale": effect.scale,
         "pretrend_p_value": effect.pretrend_p_value(study["leads"]),
         "by_period": effect.by_period().rename_axis("period"),
         "by_unit": effect.by_unit().rename_axis("unit"),
         "by_cohort": effect.by_cohort(),
+        "by_group": asked.get("by_group"),
         "by_event_time": effect.by_event_time(**study).join(uniform),
         "event_covariance": effect.event_covariance(**study).to_numpy().tolist(),
         "control_weights": effect.control_weights().rename_axis("control").to_frame(),
@@ -59,7 +60,8 @@ def write_plan(plan: Power, output: Path | None, report: Path | None, plot: Path
         write_table(plan.tidy(), output)
     if report:
         figures = {
-            name: getattr(plan, name) for name in ("periods", "target", "level", "detectable", "false_positive_rate")
+            name: getattr(plan, name)
+            for name in ("periods", "target", "level", "scale", "units", "detectable", "false_positive_rate")
         }
         write_json(figures | {"ranking": plan.ranking(), "by_lift": plan.tidy().set_index("units")}, report)
     if plot:
@@ -81,13 +83,15 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not np.isfinite(value) else value
 
 
-def write_plot(effect: Effect, study: Mapping[str, Any], path: Path, outcome: str | None) -> None:
+def write_plot(effect: Effect, study: Mapping[str, Any], cumulative: bool, path: Path, outcome: str | None) -> None:
     from matplotlib.figure import Figure
 
     from .._results.plots import literal, side_by_side
 
-    paths, events = side_by_side(figure := Figure(), 2)
+    paths, events, *totals = side_by_side(figure := Figure(), 2 + cumulative)
     effect.plot("paths", paths)
     effect.plot("event", events, **study)
+    if cumulative:
+        effect.plot("cumulative", *totals)
     paths.set_ylabel(literal(outcome or "Outcome"))
     write_picture(figure, path)

@@ -14,10 +14,12 @@ from mf_core.base import Floats, Indices
 
 from .dynamics import Dynamics, bridged
 
+SIZE_CURVES = 6  # cosines of a unit's rank in size that the ridge regression reads
 COMPONENTS = 20  # principal components of the donors' paths that the ridge regression reads
 PENALTIES = np.geomspace(1e-3, 1e2, 16)  # the ridge penalties tried, as shares of the first component's variance
+SIZE_PENALTIES = np.geomspace(1e-2, 1e6, 16)  # these reach further, since size most often makes no difference
 PRIOR_DONORS = 4  # the slopes on factors and traits are held near their first fit, as if by this many more donors
-MOST_LEVERAGE = 0.9
+MOST_SHARE = 0.9  # of the donors' weight, that one cluster is taken to hold
 
 
 @dataclass(frozen=True)
@@ -31,16 +33,28 @@ class Cohort:
     """The fit for one cohort. All of its values are residuals from the two-way effects."""
 
     def __init__(
-        self, residuals: Floats, traits: Floats, dynamics: Dynamics, units: Indices, targets: Indices, donors: Donors
+        self,
+        residuals: Floats,
+        traits: Floats,
+        dynamics: Dynamics,
+        units: Indices,
+        seen: Indices,
+        targets: Indices,
+        donors: Donors,
+        volumes: Floats | None,
     ) -> None:
-        self.units, self.targets, self.donors = units, targets, donors
-        self.seen = np.flatnonzero(~np.isnan(residuals[units[0]]))
+        self.units, self.seen, self.targets, self.donors = units, seen, targets, donors
         rows, count = np.r_[donors.units, units], len(donors.units)
         paths = bridged(residuals[np.ix_(rows, self.seen)])
         self.time_weights, self._carry, loadings = _forecasts(dynamics, self.seen, targets)
         forecasts = paths @ self.time_weights.T
         misses = residuals[np.ix_(donors.units, targets)] - forecasts[:count]
         features = _features(paths, np.c_[paths @ loadings, traits[rows]], misses, donors.weights)
+        self.size_trust = 0.0  # from 0 to 1, how clearly the donors' errors depend on their sizes
+        if volumes is not None and count > 1:
+            curves = _size_curves(np.nanmean(volumes[np.ix_(rows, self.seen)], 1), count)
+            curves, penalty = _components(curves, misses, donors.weights, SIZE_PENALTIES)
+            features, self.size_trust = np.c_[features, curves], 1 / (1 + penalty)
         self._theirs, self._ours = features[:count], features[count:]
         self._weights = donors.weights[:, None] * ~np.isnan(misses)  # (donors, targets)
         self._solvers, self._solver_of, leverages = _ridges(self._theirs, self._weights)
@@ -109,29 +123,47 @@ def _features(paths: Floats, traits: Floats, misses: Floats, weights: Floats) ->
     count = len(weights)
     if count < 2:
         return np.ones((len(paths), 1))
-    paths = paths - paths.mean(1, keepdims=True)
-    paths, traits = (each - weights @ each[:count] / count for each in (paths, traits))
+    traits = traits - weights @ traits[:count] / count
     traits /= (PRIOR_DONORS * weights @ traits[:count] ** 2 / count) ** 0.5 + 1e-9
-    scores, strengths, directions = np.linalg.svd(paths[:count] * weights[:, None] ** 0.5, full_matrices=False)
-    strengths = strengths[:COMPONENTS] ** 2
-    penalty = _penalty(scores[:, :COMPONENTS], strengths / (strengths[0] + 1e-12), misses, weights)
-    components = paths @ directions[:COMPONENTS].T / (penalty * (strengths[0] + 1e-12)) ** 0.5
+    components, _ = _components(paths - paths.mean(1, keepdims=True), misses, weights, PENALTIES)
     return np.asarray(np.c_[np.ones(len(paths)), traits, components])
 
 
-def _penalty(scores: Floats, strengths: Floats, misses: Floats, weights: Floats) -> float:
+def _size_curves(sizes: Floats, count: int) -> Floats:
+    """Return smooth functions of each unit's rank in size among the first `count`, which are the donors.
+
+    The rank is half by number and half by volume, so that the few units which make up most of a total are told apart.
+    """
+    sizes = np.round(sizes / (np.nanmax(sizes) or 1), 12)  # equal counts stay equal in any unit of account
+    levels, ties = np.unique(sizes[:count], return_counts=True)
+    steps = (ties / count + ties * levels / (ties @ levels + 1e-12)) / 2
+    orders = np.arange(1, SIZE_CURVES + 1)
+    return np.asarray(np.cos(np.pi * np.outer(np.interp(sizes, levels, steps.cumsum() - steps / 2), orders)) / orders)
+
+
+def _components(columns: Floats, misses: Floats, weights: Floats, penalties: Floats) -> tuple[Floats, float]:
+    """Return the principal components of the columns, scaled so that their ridge penalty is one, and that penalty."""
+    count = len(weights)
+    columns = columns - weights @ columns[:count] / count
+    scores, strengths, directions = np.linalg.svd(columns[:count] * weights[:, None] ** 0.5, full_matrices=False)
+    strengths = strengths[:COMPONENTS] ** 2
+    penalty = _penalty(scores[:, :COMPONENTS], strengths / (strengths[0] + 1e-12), misses, weights, penalties)
+    return columns @ directions[:COMPONENTS].T / (penalty * (strengths[0] + 1e-12)) ** 0.5, penalty
+
+
+def _penalty(scores: Floats, strengths: Floats, misses: Floats, weights: Floats, penalties: Floats) -> float:
     """Return the mean of the ridge penalties, weighted by how well each predicts a left-out donor's mean error."""
     known = weights[:, None] * ~np.isnan(misses)
     misses = np.nan_to_num(misses)
     centred = misses - (known * misses).sum(0) / known.sum(0).clip(min=1e-12)
     target = (known * centred).sum(1) / known.sum(1) * weights**0.5
-    kept = strengths[:, None] / (strengths[:, None] + PENALTIES)
-    leverages = (weights[:, None] / len(weights) + scores**2 @ kept).clip(max=0.99)
+    kept = strengths[:, None] / (strengths[:, None] + penalties)
+    leverages = (weights[:, None] / len(weights) + scores**2 @ kept).clip(max=1 - 1e-9)
     errors = (
         np.mean(((target[:, None] - scores @ (kept * (target @ scores)[:, None])) / (1 - leverages)) ** 2, 0) + 1e-12
     )
     belief = (errors.min() / errors) ** (len(weights) / 4)
-    return float(np.exp(np.average(np.log(PENALTIES), weights=belief)))
+    return float(np.exp(np.average(np.log(penalties), weights=belief)))
 
 
 def _ridges(features: Floats, weights: Floats) -> tuple[Floats, Indices, Floats]:
@@ -141,11 +173,11 @@ def _ridges(features: Floats, weights: Floats) -> tuple[Floats, Indices, Floats]
     penalty = np.diag(np.r_[1e-12, np.ones(features.shape[1] - 1)])
     solvers = np.linalg.inv([(features.T * each) @ features + penalty for each in distinct])
     leverages = distinct * np.array([((features @ solver) * features).sum(1) for solver in solvers])
-    return solvers, solver_of, leverages[solver_of].T.clip(max=MOST_LEVERAGE)
+    return solvers, solver_of, leverages[solver_of].T.clip(max=1 - 1e-6)
 
 
 def _cluster_correction(donors: Donors) -> Floats:
     """Return the factor from a donor's error when it alone is left out to its error when its cluster is."""
     shares = donors.weights / len(donors.weights)
     together = np.bincount(donors.groups, shares)[donors.groups]
-    return np.asarray((1 - shares.clip(max=MOST_LEVERAGE)) / (1 - together.clip(max=MOST_LEVERAGE)))
+    return np.asarray((1 - shares.clip(max=MOST_SHARE)) / (1 - together.clip(max=MOST_SHARE)))

@@ -5,13 +5,14 @@ from functools import cached_property
 import numpy as np
 
 from mf_core import load_model
-from mf_core.base import Floats, Grid, check_seed, drawn_rows, fit_scaling, without_copies
+from mf_core.base import Floats, Grid, check_seed, drawn_rows, fit_scaling
 from mf_core.engine import Completer, check_no_network
 from mf_core.plugins import Settings
 
 from .._panel.panel import Panel
+from .._panel.sizes import distinct_rows
 from .covariates import Adjustment
-from .scales import Logs, choose_scale, retransformation
+from .scales import Logs, Ratios, choose_scale, retransformation
 from .weighting import Weighting
 
 # The weighting estimator's share where its donors' weights are even. The model does better where they are not.
@@ -29,20 +30,24 @@ class Counterfactual:
     """
 
     def __init__(self, panel: Panel, settings: Settings, scale: str = "level") -> None:
-        self.panel, self.scale_name = panel, scale
+        self.panel = panel
         self.settings = Settings(load_model(settings.model), settings.device, check_seed(settings.seed))
-        self.scale = choose_scale(panel, scale)
+        self.scale_name, self.scale = choose_scale(panel, scale)
         self.scaled = self.scale.forward(panel)
         self.adjustment = Adjustment(self.scaled)
-        self.weighting = Weighting(self.scaled, self.adjustment.explained, self.adjustment.traits)
+        amounts = None if type(self.scale) is Ratios else panel.untreated
+        self.weighting = Weighting(self.scaled, self.adjustment.explained, self.adjustment.traits, amounts)
         presence = np.interp(len(panel.treated_units), FADE, (1, 0))
-        self.disagreement = np.zeros(panel.outcomes.shape)  # the model's prediction less the weighting estimator's
-        if presence:
-            self.disagreement = presence * np.where(panel.treated, self._completed.values - self.weighting.values, 0)
-        else:
+        if not presence:
             check_no_network(self.settings, f"{FADE[1]} treated units or more")
+        # The model sees neither sizes nor slopes, so it gives way where those matter.
+        weight = presence * (1 - self.weighting.size_trust) * (1 - self.weighting.regression_share)
+        self.uses_model = bool(weight[panel.cells].any())
+        self.disagreement = np.zeros(panel.outcomes.shape)  # the model's prediction less the weighting estimator's
+        if self.uses_model:
+            self.disagreement = weight * np.where(panel.treated, self._completed.values - self.weighting.values, 0)
         self.fitted = self.weighting.values + (1 - WEIGHTING_SHARE * self.weighting.evenness) * self.disagreement
-        self._factors, self.donor_sizes = np.ones(1), dict[int, Floats]()
+        self._factors, self.donor_sizes = np.ones(1), [np.ones(1)] * len(self.weighting.cohorts)
         if isinstance(self.scale, Logs):
             self._factors, self.donor_sizes = retransformation(self.weighting)
         self.values = self.restore(self.fitted)
@@ -82,7 +87,7 @@ class Completed:
         self._offset = np.where(panel.identified, explained, np.nan)[self._cells] + offset[order]
         self._shape = explained.shape
         # Copies are told from chance ties on the outcomes as given: in standard units, no two rows are near.
-        context = standard[order][without_copies(panel.untreated[units[order]])]
+        context = standard[order][distinct_rows(panel.untreated[units[order]])]
         self._completion = Completer(Grid.of(context, periods=True), settings).complete(standard[order])
         self.values = self._restore(self._completion.values)
 

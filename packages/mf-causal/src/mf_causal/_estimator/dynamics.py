@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from scipy.linalg import solve_triangular, toeplitz
 from scipy.sparse import csr_array
+from scipy.special import softmax
 from scipy.stats import hmean
 
 from mf_core.base import Floats, Indices, Mask
@@ -18,19 +19,23 @@ from mf_core.gaussian import factor_penalty, trusted_strength
 
 # The memory of an AR(1), the variance of white noise beside it, and that of a drifting slope.
 KERNELS = list(product((0.5, 0.8, 0.95, 0.999), (0, 0.1, 0.3, 1, 3, 10, 100), (0, 0.02, 0.2)))
+# One path may be smoother than any of those, since a panel's factors take up most of its trends.
+SMOOTH_KERNELS = list(product((0.8, 0.999), (0, 1, 10), (1, 10)))
 FACTORS = 5
 FACTOR_PENALTY = 2  # a factor must gain this many times the likelihood that the strongest one in pure noise would
 POOLED_STEPS = 8  # a row's variance is shrunk to the median, as if by this many more periods
 MOST_UNITS = 1_000
 MOST_PERIODS = 64  # the kernel is chosen on at most this many periods, to bound the cost
 VOLATILITY_PRIOR = 4  # a group's volatility is shrunk to the median, as if by this many more periods
-FLOORS = np.geomspace(0.02, 8, 7)  # variance that is common to all, over the median volatility
+FLOORS = np.geomspace(0.03, 30, 7)  # variance that is common to all, over the median volatility
+KNEES = np.geomspace(1e-3, 1e3, 13)  # the size at which the two parts of the noise are equal, over the median size
 
 
 @dataclass(frozen=True)
 class Dynamics:
     covariance: Floats  # (periods, periods), of the changes since the first period
     factors: Floats  # (periods, factors), which the covariance includes
+    kernel_costs: Floats  # minus twice the log likelihood of each kernel, for an average path
 
 
 def fit_dynamics(residuals: Floats) -> Dynamics:
@@ -41,8 +46,8 @@ def fit_dynamics(residuals: Floats) -> Dynamics:
     # The kernel is judged on the latest stretch in which most units are still seen.
     end = np.flatnonzero((counts := (~np.isnan(residuals)).sum(0)) >= counts.max() / 2)[-1] + 1
     recent = residuals[:, max(0, end - MOST_PERIODS) : max(end, min(periods, MOST_PERIODS))]
-    kernel = KERNELS[_costs(*_innovations(recent, _every_root(recent.shape[1]))).min(1).argmin()]
-    root = _root(periods, *kernel)
+    costs = _costs(*_innovations(recent, _every_root(recent.shape[1]))).min(1)
+    root = _root(periods, *KERNELS[costs.argmin()])
     innovations, known, log_variances = _innovations(residuals, root[None])
     rank = int(_costs(innovations, known, log_variances).argmin())
     _, strengths, directions = np.linalg.svd(innovations[0], full_matrices=False)
@@ -51,7 +56,7 @@ def fit_dynamics(residuals: Floats) -> Dynamics:
     trusted = trusted_strength(torch.from_numpy(strengths[:rank] ** 2 / noise), aspect).numpy()
     factors = root @ directions[:rank].T * trusted**0.5
     paths = np.pad(np.c_[factors, root].cumsum(0), ((1, 0), (0, 0)))
-    return Dynamics(paths @ paths.T, paths[:, :rank])
+    return Dynamics(paths @ paths.T, paths[:, :rank], costs * min(1, _effective_units(known) - 1))
 
 
 def noise_weights(paths: Floats) -> Floats:
@@ -62,6 +67,17 @@ def noise_weights(paths: Floats) -> Floats:
         return np.ones(len(paths))
     relative = squares / np.median(squares[moving])
     return np.asarray(2 / (1 + (counts * relative + POOLED_STEPS) / (counts + POOLED_STEPS)))
+
+
+def size_noise(residuals: Floats, sizes: Floats) -> Floats:
+    """Return the variance that each row's size leads one to expect, as a constant plus a part that falls with size."""
+    squares, counts = mean_squares(np.diff(residuals))
+    known = (counts > 0) & (sizes > sizes.min())  # a unit that has only zeros is the smallest, and shows no noise
+    if not (squares[known] > 0).any():
+        return np.ones(len(sizes))
+    variances = 1 + np.outer(KNEES * np.median(sizes[known]), 1 / sizes)
+    costs = np.log(variances[:, known]).sum(1) + known.sum() * np.log(np.mean((squares / variances)[:, known], 1))
+    return np.asarray(np.exp(softmax(-costs) @ np.log(variances)))
 
 
 def bridged(values: Floats) -> Floats:
@@ -82,6 +98,14 @@ def _root(periods: int, memory: float, noise: float, drift: float) -> Floats:
     lags = np.arange(periods)
     levels = toeplitz(memory**lags / (1 - memory) + noise * (lags == 0)) / 2
     return np.linalg.cholesky(np.diff(np.diff(levels, axis=0)) + drift * toeplitz(0.9 ** lags[:-1]))
+
+
+def variograms(periods: int) -> Floats:
+    """Return the variance of the change over every lag (kernels, periods), for `KERNELS` and then `SMOOTH_KERNELS`."""
+    memory, noise, drift = np.transpose(KERNELS + SMOOTH_KERNELS)[:, :, None]
+    lags = np.arange(periods)
+    drifted = np.r_[0, (2 * (0.9 ** lags[:-1]).cumsum() - 1).cumsum()]
+    return np.asarray((1 - memory**lags) / (1 - memory) + noise * (lags > 0) + drift * drifted)
 
 
 @lru_cache(maxsize=2)
@@ -137,35 +161,46 @@ def mean_squares(steps: Floats) -> tuple[Floats, Indices]:
 class Volatility:
     """The groups' volatilities: the mean squares of their residuals' steps from one period to the next."""
 
-    def __init__(self, residuals: Floats, groups: Indices, weights: Floats) -> None:
+    def __init__(self, residuals: Floats, groups: Indices, weights: Floats, noise: Floats | None = None) -> None:
+        """`noise` is the variance that each unit's size leads one to expect, up to a factor."""
         steps, count = np.diff(residuals), groups.max() + 1
         means = group_means(steps, groups, weights, count)
         self._steps = means
+        self._expected = np.ones(count) if noise is None else group_means(noise[:, None], groups, weights, count)[:, 0]
         # A few periods may show a small cluster as calm, but the spread of its units says how calm it can be.
         spread = np.nan_to_num(group_means((steps - means[groups]) ** 2, groups, weights, count))
         sizes = np.bincount(groups, weights) ** 2 / np.bincount(groups, weights**2)
         self._least = spread.sum(1) / np.isfinite(means).sum(1).clip(min=1) / (sizes - 1).clip(min=1)
 
     def of(self, group: int, controls: Indices) -> tuple[float, Floats]:
-        """Return the volatility of the group and of each control, in the group's periods, over the controls' median."""
+        """Return the volatility of the group and of each control, in the group's periods.
+
+        The unit is the volatility of a median control, or less if the group's size makes it calmer than that.
+        """
         rows = np.r_[group, controls]
         squares, counts = mean_squares(self._steps[rows][:, np.isfinite(self._steps[group])])
-        own = np.maximum(squares, self._least[rows]) + 1e-12
-        own /= np.median(own[1:])
+        expected = self._expected[rows] / min(self._expected[group], np.median(self._expected[controls]))
+        own = np.maximum(squares, self._least[rows]) / expected + 1e-12
+        own /= np.quantile(own[1:], 0.5, weights=self.likeness(group, controls), method="inverted_cdf")
         shrunk = np.maximum(
             (counts * own + VOLATILITY_PRIOR * np.minimum(1, 10 * own)) / (counts + VOLATILITY_PRIOR), 1e-12
         )
-        shrunk = np.where(counts > 0, shrunk, 1)
+        shrunk = np.where(counts > 0, shrunk, 1) * expected
         return float(shrunk[0]), shrunk[1:]
 
+    def likeness(self, group: int, controls: Indices) -> Floats:
+        """Return each control's weight as a placebo, which falls as its size makes it noisier than the group."""
+        return np.asarray(np.minimum(1, self._expected[group] / self._expected[controls]))
 
-def error_ratios(ours: float, theirs: Floats, errors: Floats) -> Floats:
+
+def error_ratios(ours: float, theirs: Floats, errors: Floats, weights: Floats) -> Floats:
     """Return the size of a treated group's error over each control's.
 
     Volatility predicts only part of an error's variance. The controls' `errors` show how large a part.
     """
     variances = theirs + FLOORS[:, None]
     squares = (errors / (np.abs(errors).max() or 1)) ** 2 + 1e-12
-    costs = np.log(variances).sum(1) + len(errors) * np.log(np.mean(squares / variances, 1))
-    floor = np.exp(np.average(np.log(FLOORS), weights=np.exp((costs.min() - costs) / 4)))
+    weights = weights / weights.max()
+    costs = np.log(variances) @ weights + weights.sum() * np.log(squares / variances @ weights)
+    floor = np.exp(softmax(-costs / 4) @ np.log(FLOORS))
     return np.asarray(((ours + floor) / (theirs + floor)) ** 0.5)

@@ -5,18 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mf_core import InputError
-from mf_core.base import Floats, listing, root_mean_square
+from mf_core.base import Floats, listing
 from mf_core.frames import period_name
 
-from .._panel.panel import Panel, two_way_fit
+from .._panel.panel import Panel
+from .._panel.sizes import moves_in_proportion, usual_sizes
 from .cohort import Cohort
 from .covariates import trait_names
 from .dynamics import mean_squares
 from .weighting import Weighting
 
-MUCH_BETTER = 1.4  # the error of a fit on levels, over that of one in logs
-MOST_ZEROS = 0.2  # past this share of the cells, the two fits cannot be compared
-ROUNDS = 50
 LEAST_RATIO = 1e-3
 LEAST_STEPS = 8  # fewer say too little of one unit's noise
 
@@ -81,18 +79,17 @@ class Tangents:
 Scale = Ratios | Logs | Tangents
 
 
-def choose_scale(panel: Panel, name: str) -> Scale:
-    if name not in ("level", "log"):
-        raise InputError(f"scale must be 'level' or 'log', got {name!r}")
-    known = panel.untreated[~np.isnan(panel.untreated)]
-    if name == "log":
-        _check_sign(panel)
-        return Logs() if known.min() > 0 else Tangents(_usual_sizes(panel))
-    if known.min() >= 0 and np.mean(known == 0) <= MOST_ZEROS:
-        usual = _usual_sizes(panel)
-        if _lead_of_logs(panel, usual) > MUCH_BETTER:
-            return Proportional(usual.mean(1, keepdims=True) / usual.max())
-    return Ratios(np.ones((len(panel.units), 1)))
+def choose_scale(panel: Panel, name: str) -> tuple[str, Scale]:
+    """Return the name of the scale, "level" or "log", and the scale. With "auto", the untreated cells choose it."""
+    if name not in ("auto", "level", "log"):
+        raise InputError(f"scale must be 'auto', 'level' or 'log', got {name!r}")
+    if name != "log" and not moves_in_proportion(panel.untreated):
+        return "level", Ratios(np.ones((len(panel.units), 1)))
+    if name == "level" or (name == "auto" and (panel.outcomes < 0).any()):
+        usual = usual_sizes(panel.untreated)
+        return "level", Proportional(usual.mean(1, keepdims=True) / usual.max())
+    _check_sign(panel)
+    return "log", Logs() if np.nanmin(panel.untreated) > 0 else Tangents(usual_sizes(panel.untreated))
 
 
 def _check_sign(panel: Panel) -> None:
@@ -106,43 +103,16 @@ def _check_sign(panel: Panel) -> None:
         raise InputError("the log scale needs an untreated outcome above zero; use the level scale")
 
 
-def _usual_sizes(panel: Panel) -> Floats:
-    """Return each cell's usual size: a unit's factor times a period's, matched to the untreated cells' totals."""
-    observed = ~np.isnan(panel.untreated)
-    largest = np.nanmax(panel.untreated)
-    values = np.nan_to_num(panel.untreated) / largest
-    least = values[values > 0].min() / 2  # the total of a unit or period that has only zeros
-    by_unit, by_period = values.sum(1).clip(min=least), values.sum(0).clip(min=least)
-    periods = np.ones(len(by_period))
-    for _ in range(ROUNDS):
-        units = by_unit / np.where(observed.any(1), observed @ periods, 1)
-        periods = np.where(observed.any(0), by_period / (units @ observed).clip(min=least), 1)
-    return np.asarray(largest * np.outer(units, periods))
-
-
-def _lead_of_logs(panel: Panel, usual: Floats) -> float:
-    """Return the error of two-way effects in levels, over the smaller of two errors of a multiplicative fit.
-
-    One is in the outcome's units. The other is in logs, which the geometric mean puts in those units (Box–Cox);
-    there a zero counts as a tenth of its usual size.
-    """
-    observed = ~np.isnan(panel.untreated)
-    logs = np.log(np.where(panel.untreated == 0, usual / 10, panel.untreated))
-    residuals = panel.untreated - two_way_fit(panel.untreated), panel.untreated - usual, logs - two_way_fit(logs)
-    additive, multiplicative, in_logs = (root_mean_square(each[observed]) for each in residuals)
-    typical = float(np.exp(logs[observed].mean()))
-    return additive / (min(multiplicative, in_logs * typical) + 1e-9 * typical)
-
-
-def retransformation(weighting: Weighting) -> tuple[Floats, dict[int, Floats]]:
+def retransformation(weighting: Weighting) -> tuple[Floats, list[Floats]]:
     """Return each cell's smearing factor and, by cohort, how much more than its weight each donor counts.
 
     A unit's own noise gives a first factor, which is then calibrated on the donors' totals.
     """
-    factors, sizes = np.ones(weighting.values.shape), {}
+    factors, sizes = np.ones(weighting.values.shape), []
     for cohort in weighting.cohorts:
         ours, theirs = _noise_factors(weighting, cohort)
-        corrections, sizes[id(cohort)] = _calibration(weighting, cohort, theirs)
+        corrections, parts = _calibration(weighting, cohort, theirs)
+        sizes.append(parts)
         factors[np.ix_(cohort.units, cohort.seen)] = ours.mean(1, keepdims=True)
         factors[np.ix_(cohort.units, cohort.targets)] = ours * corrections
     return factors, sizes

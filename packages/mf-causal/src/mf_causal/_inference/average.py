@@ -85,7 +85,8 @@ def average(
     predicted = fit.values[cells]
     effects = (panel.outcomes if outcomes is None else outcomes)[cells] - predicted
     att, counterfactual = float(shares @ effects), float(shares @ predicted)
-    deviations = effects - att
+    # Units differ in size, which is known. So only their departures from a common proportional effect are uncertain.
+    deviations = effects - att * fit.slopes[cells] / (shares @ fit.slopes[cells])
     if in_logs := fit.scale_name == "log":
         growth = 1 + att / counterfactual
         deviations = (effects - (growth - 1) * predicted) / (growth if growth > 0 else 1)

@@ -23,6 +23,8 @@ class Uncertainty:
     freedom: float
     # Set for a single treated unit, whose error is not an average and so need not be normal.
     placebos: Floats | None = None
+    # Pieces with the same number here are pretended values of one error. Those with 0 are errors of their own.
+    sources: Indices | int = 0
 
     @cached_property
     def se(self) -> float:
@@ -79,15 +81,17 @@ def shared_error(fit: Counterfactual, contrast: Contrast) -> Floats:
     panel, weighting = fit.panel, fit.weighting
     cells = contrast.rows, contrast.columns
     by_unit = fit.adjustment.influence(*cells, contrast.shares)
-    for cohort, shares in weighting.split(*cells, contrast.shares):
-        by_unit[cohort.donors.units] += weighting.scale * cohort.influence(shares) * fit.donor_sizes.get(id(cohort), 1)
+    for number, shares in weighting.split(*cells, contrast.shares):
+        cohort = weighting.cohorts[number]
+        by_unit[cohort.donors.units] += weighting.scale * cohort.influence(shares) * fit.donor_sizes[number]
     return -np.r_[np.bincount(panel.groups, by_unit), contrast.shares @ fit.disagreement[cells]]
 
 
 def control_weights(fit: Counterfactual, contrast: Contrast) -> pd.Series:
     """Return each group's weight as a donor in the weighting estimator, largest first."""
     by_unit = np.zeros(len(fit.panel.units))
-    for cohort, shares in fit.weighting.split(contrast.rows, contrast.columns, contrast.shares / contrast.shares.sum()):
+    for number, shares in fit.weighting.split(contrast.rows, contrast.columns, contrast.shares / contrast.shares.sum()):
+        cohort = fit.weighting.cohorts[number]
         by_unit[cohort.donors.units] += cohort.reliance(shares)
     weights = pd.Series(np.bincount(fit.panel.groups, by_unit), fit.panel.group_labels, name="weight")
     return weights[weights != 0].sort_values(ascending=False, kind="stable")

@@ -30,6 +30,7 @@ class Panel:
     cluster: pd.Index | None = None  # each unit's label
     given_weights: Floats | None = None
     cooldown: int = 0
+    outages: Mask | None = None  # the cells that are set aside
 
     @cached_property
     def weights(self) -> Floats:
@@ -57,8 +58,9 @@ class Panel:
 
     @cached_property
     def usable(self) -> Mask:
-        """The cells that have an outcome and every covariate."""
-        return np.asarray(~np.isnan([self.outcomes, *self.covariates.values()]).any(0))
+        """The cells that have an outcome and every covariate, and are not set aside."""
+        known = np.asarray(~np.isnan([self.outcomes, *self.covariates.values()]).any(0))
+        return known if self.outages is None else known & ~self.outages
 
     @cached_property
     def untreated(self) -> Floats:
@@ -78,6 +80,11 @@ class Panel:
     @cached_property
     def treated_units(self) -> Indices:
         return np.unique(self.cells[0])
+
+    @cached_property
+    def history(self) -> int:
+        """The fewest untreated outcomes that any treated unit has."""
+        return int((~np.isnan(self.untreated[self.treated_units])).sum(1).min())
 
     @cached_property
     def controls(self) -> Indices:
@@ -114,6 +121,7 @@ class Panel:
             covariates={name: values[rows] for name, values in self.covariates.items()},
             cluster=None if self.cluster is None else self.cluster[rows],
             given_weights=None if self.given_weights is None else self.given_weights[rows],
+            outages=None if self.outages is None else self.outages[rows],
         )
 
     def until(self, end: int) -> "Panel":
@@ -124,6 +132,7 @@ class Panel:
             treated=self.treated[:, :end],
             periods=self.periods[:end],
             covariates={name: values[:, :end] for name, values in self.covariates.items()},
+            outages=None if self.outages is None else self.outages[:, :end],
         )
 
     def labelled(self, values: Floats) -> Any:
@@ -230,6 +239,19 @@ def per_unit(data: Any, name: str, units: pd.Index, framed: bool) -> pd.Series:
             f"{name} must have one value for each of the {len(units)} units, but has shape {np.shape(data)}"
         )
     return pd.Series(data).set_axis(units)
+
+
+def treated_labels(panel: Panel, labels: Any) -> tuple[Indices, pd.Index]:
+    """Return the number of each unit's label, and the treated units' distinct labels. A control needs none."""
+    if isinstance(labels, Mapping) or (panel.framed and isinstance(labels, pd.Series)):
+        given = per_unit(labels, "labels", panel.units[panel.treated_units], panel.framed)
+    else:
+        given = per_unit(labels, "labels", panel.units, panel.framed).iloc[panel.treated_units]
+    if given.hasnans:
+        raise InputError(f"treated unit {listing(given.index[given.isna()], 1)} has no label")
+    numbers = np.zeros(len(panel.units), int)
+    numbers[panel.treated_units], names = pd.factorize(given, sort=True)
+    return numbers, names
 
 
 def cluster_labels(given: pd.Series) -> pd.Index:

@@ -15,7 +15,7 @@ from mf_core.plugins import Settings
 
 from .._estimator.counterfactual import Counterfactual
 from .._inference.average import Average, average
-from .._inference.methods import METHODS, choose_method
+from .._inference.methods import METHODS, check_method, make_inference
 from .._panel.panel import Panel
 from .notes import omissions
 
@@ -23,11 +23,11 @@ from .notes import omissions
 class PanelAnalysis:
     def __init__(self, panel: Panel, scale: str, inference: str | None, settings: Settings) -> None:
         self.panel = panel
-        left_out = omissions(panel)
-        self.method, why_not = choose_method(panel, inference)
-        self.notes = [*left_out, *why_not]
+        self.notes = [*omissions(panel), *check_method(panel, inference)]
         self.fit = Counterfactual(panel, settings, scale)
-        self.inference = METHODS[self.method](self.fit) if self.method else None
+        self.inference = make_inference(self.fit, inference)
+        self.method = self.inference.name if self.inference else None
+        self._asked = inference
         self._backdated: dict[int, PanelAnalysis] = {}
 
     @cached_property
@@ -47,7 +47,7 @@ class PanelAnalysis:
     def backdated(self, lead: int | None = None) -> PanelAnalysis | None:
         lead = lead or default_lead(self.panel)
         if lead not in self._backdated and (panel := backdate(self.panel, lead)):
-            method = self.method and ("auto" if METHODS[self.method].refusal(panel) else self.method)
+            method = "auto" if self._asked in METHODS and METHODS[self._asked].refusal(panel) else self._asked
             self._backdated[lead] = PanelAnalysis(panel, self.fit.scale_name, method, self.fit.settings)
         return self._backdated.get(lead)
 

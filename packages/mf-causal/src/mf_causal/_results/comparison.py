@@ -16,7 +16,7 @@ from .._estimator.covariates import Adjustment
 from .._estimator.dynamics import Volatility, group_means
 from .._estimator.weighting import content_order
 from .._inference.average import COLUMNS
-from .._inference.methods import Jackknife
+from .._inference.jackknife import Jackknife
 from .._inference.uncertainty import Uncertainty, effective_count, shared_error
 from .._panel.panel import Panel, two_way_fit
 from .analysis import PanelAnalysis

@@ -11,16 +11,17 @@ import pandas as pd
 
 from mf_core import InputError
 from mf_core.base import check_count, check_level, warn
-from mf_core.engine import ModelSpec
+from mf_core.engine import ModelSpec, check_no_network
 from mf_core.plugins import Settings
 
 from .._inference.average import COLUMNS, Average
-from .._inference.joint import Family, covariance
+from .._inference.joint import Family, covariance, equal_p_value
 from .._inference.uncertainty import control_weights
-from .._panel.panel import Panel, make_panel
+from .._panel.panel import Panel, make_panel, treated_labels
+from .._panel.sizes import without_outages
 from .analysis import PanelAnalysis
 from .comparison import comparison, leave_one_out
-from .notes import cautions, disagreement, scale_note
+from .notes import cautions, disagreement
 from .summary import summarise
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def estimate_att(
     treated_mask: Any,
     *,
     covariates: Mapping[Hashable, Any] | None = None,
-    scale: str = "level",
+    scale: str = "auto",
     cluster: Any = None,
     weights: Any = None,
     cooldown: int = 0,
@@ -51,19 +52,23 @@ def estimate_att(
     `panel` is an array or a frame of outcomes, with NaN for a gap.
     `treated_mask` has the panel's shape and is true where a unit is under treatment.
     `covariates` maps names to matrices of that shape too, or to one value for each unit.
-    `scale` is "level", or "log" for units that move in proportion to size. The effect keeps the outcome's units.
+    `scale` is "level", "log" for units that move in proportion to size, or "auto" for the one that better predicts
+    held-out untreated cells. The effect keeps the outcome's units on either.
     `cluster` and `weights` have one value for each unit, and a Series is matched by label.
     `cooldown` is the number of periods after a spell of treatment that are neither treated nor controls.
     `level` is the coverage of the intervals.
-    `inference` is "placebo", "jackknife", "auto" for one that is valid, or None for the estimate alone.
+    `inference` is "placebo", "jackknife", "time", "auto" for a mixture of those that suit the panel, or None.
     `model`, `device` and `seed` are as for `mf_core.complete`.
 
     Returns an `Effect`.
     """
     level = check_level(level)
     checked = make_panel(panel, treated_mask, covariates, cluster, weights, cooldown)
+    checked = without_outages(checked, np.asarray(checked.treated.any(1)))
     analysis = PanelAnalysis(checked, scale, inference, Settings(model, device, seed))
-    notes = (*cautions(checked), *scale_note(analysis.fit.scale), *analysis.notes)
+    if not analysis.fit.uses_model:
+        check_no_network(analysis.fit.settings, "so few controls")
+    notes = (*cautions(checked), *analysis.notes)
     for note in notes:
         warn(note)
     return Effect(level, analysis.method, (*notes, *disagreement(analysis.overall, level)), analysis)
@@ -85,9 +90,14 @@ class Effect:
     """
 
     level: float
-    inference: str | None  # "placebo" or "jackknife"
+    inference: str | None  # "placebo", "jackknife" or "time"; of a mixture, the one with the largest share
     notes: tuple[str, ...]  # what was warned of, and why the interval and the p-value disagree if they do
     _analysis: PanelAnalysis
+
+    @property
+    def scale(self) -> str:
+        """The scale of the fit, "level" or "log"."""
+        return self._analysis.fit.scale_name
 
     @property
     def att(self) -> float:
@@ -155,6 +165,18 @@ class Effect:
     def by_cohort(self) -> pd.DataFrame:
         """Return the table of effects by cohort, which is the units that are first treated in the same period."""
         return self._labelled(self._cohorts(), self._panel.periods.to_flat_index().rename("cohort"))
+
+    def by_group(self, labels: Any) -> pd.DataFrame:
+        """Return the table of effects by subgroup of the units, with each one's lift and a test of their difference.
+
+        `labels` has one value for each unit. A Series or a mapping is matched by label, and may leave out the controls.
+        The column `p_equal` repeats the p-value of the test that all the effects are equal, or in logs all the lifts.
+        """
+        numbers, names = treated_labels(self._panel, labels)
+        averages = self._analysis.by(numbers[self._panel.cells[0]])
+        table = self._labelled(averages, names.rename(getattr(labels, "name", None) or "group"))
+        table[_SIZES[:3]] = [(each.lift, *each.lift_interval(self.level)) for each in averages.values()]
+        return table.assign(p_equal=equal_p_value([*averages.values()]))
 
     def by_event_time(self, leads: Leads = False, *, elapsed: bool = False, uniform: bool = False) -> pd.DataFrame:
         """Return the event study: the table of effects by time, where 0 is the first period of a spell of treatment.
@@ -226,16 +248,25 @@ class Effect:
         """Return the design, the estimate and its checks as text. The first call fits the backdated placebo."""
         return summarise(self._analysis, self.level, self.notes)
 
-    def plot(self, kind: str = "both", ax: Axes | None = None, *, leads: Leads = True, elapsed: bool = False) -> Figure:
+    def plot(
+        self,
+        kind: str = "both",
+        ax: Axes | None = None,
+        *,
+        leads: Leads = True,
+        elapsed: bool = False,
+        window: tuple[float, float] | None = None,
+    ) -> Figure:
         """Draw the effect, and return the figure.
 
-        `kind` is "paths" (observed against counterfactual), "event" (the event study) or "both". `ax` takes a single
-        kind. `leads` and `elapsed` are as for `by_event_time`.
+        `kind` is "paths" (observed against counterfactual), "event" (the event study), "both", or "cumulative" (the
+        running total of the effect). `ax` takes a single kind. `leads` and `elapsed` are as for `by_event_time`.
+        `window` is the first and last event time to draw. By default, distant times that few units reach are left out.
         """
-        from .plots import plot
+        from .plots import plot, within
 
         def event_study(uniform: bool) -> pd.DataFrame:
-            return self.by_event_time(leads, elapsed=elapsed, uniform=uniform)
+            return within(self.by_event_time(leads, elapsed=elapsed, uniform=uniform), window)
 
         return plot(self._analysis, self.level, event_study, elapsed, kind, ax)
 

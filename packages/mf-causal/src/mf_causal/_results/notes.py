@@ -1,16 +1,18 @@
 """What an estimate leaves out of a panel, and what in the panel may mislead it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import Floats, Mask, counted, listing, without_copies
+from mf_core.base import Floats, Mask, counted, listing
 from mf_core.frames import period_name
 from mf_core.screening import describe_wild, wild_in_panel
 
-from .._estimator.scales import Proportional, Scale
 from .._inference.average import Average
 from .._panel.panel import Panel
+from .._panel.sizes import distinct_rows, near_zero
 
 
 def omissions(panel: Panel) -> list[str]:
@@ -36,15 +38,16 @@ def omissions(panel: Panel) -> list[str]:
 
 
 def cautions(panel: Panel) -> list[str]:
+    outcomes = panel.outcomes if panel.outages is None else np.where(panel.outages, np.nan, panel.outcomes)
     notes = [
-        *_lacking_covariates(panel),
-        *wild_note(
-            panel.units, panel.periods, "the outcome", panel.outcomes, wild_in_panel(panel.outcomes, panel.exposed)
-        ),
+        *_lacking_covariates(replace(panel, outcomes=outcomes)),
+        *_outages(panel),
+        *_treated_outages(panel),
+        *wild_note(panel.units, panel.periods, "the outcome", outcomes, wild_in_panel(outcomes, panel.exposed)),
     ]
     for name, values in panel.covariates.items():
         notes += wild_note(panel.units, panel.periods, f"covariate {name!r}", values, wild_in_panel(values))
-    copies = np.delete(np.arange(len(panel.units)), without_copies(panel.outcomes))
+    copies = np.delete(np.arange(len(panel.units)), distinct_rows(panel.outcomes))
     if len(copies) and panel.cluster is None:
         notes.append(
             f"{counted(len(copies), 'unit')} repeat another's outcomes exactly ({listing(panel.units[copies], 5)}); "
@@ -53,12 +56,27 @@ def cautions(panel: Panel) -> list[str]:
     return notes
 
 
-def scale_note(scale: Scale) -> list[str]:
-    if not isinstance(scale, Proportional):
+def _outages(panel: Panel) -> list[str]:
+    if panel.outages is None:
         return []
+    units, periods = panel.units[panel.outages.any(1)], panel.periods[panel.outages.any(0)]
     return [
-        "the untreated outcomes fit much better in logs than in levels, so each unit is fitted relative to its size; "
-        'consider scale="log" (on the command line, --scale log)'
+        f"set aside as outages, being near zero beside their usual size: {counted(panel.outages.sum(), 'cell')} of "
+        f"{counted(len(units), 'unit')} ({listing(units, 10)}), in {counted(len(periods), 'period')} "
+        f"({listing(periods, 10)})"
+    ]
+
+
+def _treated_outages(panel: Panel) -> list[str]:
+    """Return a note if a few of a unit's treated cells are near zero. Where most are, that is its effect."""
+    low = near_zero(panel.outcomes) & panel.treated
+    low[2 * low.sum(1) > panel.treated.sum(1)] = False
+    if not low.any():
+        return []
+    cells = _described(panel.units, panel.periods, panel.outcomes, low)
+    return [
+        f"a treated outcome is near zero beside its usual size: {cells}. "
+        "It counts in the effect; if it is an outage, make it a gap"
     ]
 
 
@@ -88,14 +106,16 @@ def _lacking_covariates(panel: Panel) -> list[str]:
 
 
 def wild_note(units: pd.Index, periods: pd.Index, what: str, values: Floats, wild: Mask) -> list[str]:
-    def place(row: int, column: int) -> str:
-        unit = listing(units[[row]])
-        period = period_name(periods[column])
-        return f"{values[row, column]:.12g} for unit {unit} in period {period}"
-
     if not wild.any():
         return []
     return [
-        f"{what} is far from all its other values: {describe_wild(values, wild, place)}. It is used as given, "
+        f"{what} is far from all its other values: {_described(units, periods, values, wild)}. It is used as given, "
         "and can spoil the result; unless it is real, correct it or make it a gap (in a file, with --missing)"
     ]
+
+
+def _described(units: pd.Index, periods: pd.Index, values: Floats, marked: Mask) -> str:
+    def place(row: int, column: int) -> str:
+        return f"{values[row, column]:.12g} for unit {listing(units[[row]])} in period {period_name(periods[column])}"
+
+    return describe_wild(values, marked, place)

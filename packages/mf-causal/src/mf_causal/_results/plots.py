@@ -1,7 +1,8 @@
-"""Observed against counterfactual paths, the event study, and power curves."""
+"""Observed against counterfactual paths, the event study, the running total, and power curves."""
 
 from collections.abc import Callable
 from functools import partial
+from numbers import Real
 from textwrap import shorten
 from typing import Any
 
@@ -16,9 +17,12 @@ from mf_core import InputError
 from mf_core.frames import period_name
 
 from .._estimator.dynamics import group_means
+from .._inference.average import average
 from .analysis import PanelAnalysis
 
 OBSERVED, PREDICTED, HELD_OUT = "#222222", "#1f6fb2", "#8a8a8a"
+LEAST_SHARE = 0.25  # by default, the event study ends at the last times that have this share of the most cells
+MOST_POINTS = 60  # of the running total, each of which costs a standard error
 
 EventStudy = Callable[[bool], pd.DataFrame]  # made only if it is drawn, since its leads cost a fit
 
@@ -26,9 +30,10 @@ EventStudy = Callable[[bool], pd.DataFrame]  # made only if it is drawn, since i
 def plot(analysis: PanelAnalysis, level: float, study: EventStudy, elapsed: bool, kind: str, ax: Axes | None) -> Figure:
     band = f"{100 * level:g}% interval" if analysis.inference else None
     drawings = {"paths": partial(_paths, analysis, level, band), "event": partial(_event_study, study, elapsed, band)}
-    kinds = list(drawings) if kind == "both" else [kind]
+    drawings["cumulative"] = partial(_cumulative, analysis, level, band)
+    kinds = ["paths", "event"] if kind == "both" else [kind]
     if kinds[0] not in drawings:
-        raise InputError(f"kind must be 'paths', 'event' or 'both', got {kind!r}")
+        raise InputError(f"kind must be 'paths', 'event', 'both' or 'cumulative', got {kind!r}")
     if ax is not None and len(kinds) > 1:
         raise InputError("one ax holds one plot; choose kind='paths' or kind='event'")
     axes = [ax] if ax else side_by_side(pyplot.figure(), len(kinds))
@@ -36,6 +41,20 @@ def plot(analysis: PanelAnalysis, level: float, study: EventStudy, elapsed: bool
         drawings[name](place)
         finish(place)
     return axes[0].figure.figure
+
+
+def within(study: pd.DataFrame, window: tuple[float, float] | None) -> pd.DataFrame:
+    """Return the rows of an event study from the first time in `window` to the last, or else those that many reach."""
+    if window is None:
+        most = study["cells"].groupby(study.index < 0).transform("max")
+        common = study.index[study["cells"] >= LEAST_SHARE * most]
+        window = common.min(), common.max()
+    if np.shape(window) != (2,) or not all(isinstance(end, Real) for end in window):
+        raise InputError(f"window must be the first and the last event time, such as (-5, 10), got {window!r}")
+    shown = study[(study.index >= window[0]) & (study.index <= window[1])]
+    if shown.empty:
+        raise InputError(f"window {window!r} holds no event time; they run from {study.index[0]} to {study.index[-1]}")
+    return shown
 
 
 def plot_power(curves: pd.DataFrame, target: float, ax: Axes | None) -> Figure:
@@ -82,12 +101,35 @@ def _paths(analysis: PanelAnalysis, level: float, band: str | None, ax: Axes) ->
     if band:
         ax.fill_between(time, low, high, shown.tolist(), color=PREDICTED, alpha=0.15, linewidth=0, label=band)
     ax.axvline(under[0] - 0.5, color=HELD_OUT, linewidth=0.8)
-    names = [period_name(period) for period in panel.periods]
-    ax.xaxis.set_major_locator(MaxNLocator(max(2, min(7, 40 // max(map(len, names)))), integer=True))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: literal(names[int(x)]) if 0 <= x < len(names) else ""))
+    _name_periods(panel.periods, ax)
     title = panel.units[units[0]] if len(units) == 1 and panel.framed else None
     title = title or ("The treated unit" if len(units) == 1 else f"Average of {len(units)} treated units")
-    ax.set(title=literal(title), xlabel=literal(panel.periods.name or "Period"), ylabel="Outcome")
+    ax.set(title=literal(title), ylabel="Outcome")
+
+
+def _cumulative(analysis: PanelAnalysis, level: float, band: str | None, ax: Axes) -> None:
+    """Draw the total effect up to each period. The last point is the result's `total`."""
+    columns = analysis.panel.cells[1]
+    ends = np.unique(columns)
+    ends = ends[np.unique(np.linspace(0, len(ends) - 1, MOST_POINTS).round().astype(int))]
+    rows = np.array(
+        [average(analysis.fit, analysis.inference, np.flatnonzero(columns <= end)).row(level) for end in ends]
+    )
+    total, low, high = np.pad(rows[:, [0, 2, 3]] * rows[:, -1:], ((1, 0), (0, 0))).T
+    time = np.r_[ends[0] - 1, ends]
+    ax.plot(time, total, color=PREDICTED, label="Total so far")
+    if band:
+        ax.fill_between(time, low, high, color=PREDICTED, alpha=0.15, linewidth=0, label=band)
+    ax.axhline(0, color=OBSERVED, linewidth=0.8)
+    _name_periods(analysis.panel.periods, ax)
+    ax.set(title="Cumulative effect", ylabel="Observed minus predicted")
+
+
+def _name_periods(periods: pd.Index, ax: Axes) -> None:
+    names = [period_name(period) for period in periods]
+    ax.xaxis.set_major_locator(MaxNLocator(max(2, min(7, 40 // max(map(len, names)))), integer=True))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: literal(names[int(x)]) if 0 <= x < len(names) else ""))
+    ax.set_xlabel(literal(periods.name or "Period"))
 
 
 def _event_study(study: EventStudy, elapsed: bool, band: str | None, ax: Axes) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from mf_core.base import counted, listing
 from mf_core.frames import period_name
 
+from .._estimator.scales import Proportional, Ratios
 from .._inference.joint import Family
 from .._inference.uncertainty import control_weights
 from .._panel.panel import Panel
@@ -14,6 +15,7 @@ from .analysis import PanelAnalysis
 
 MOST_COHORTS = 6
 MOST_CONTROLS = 3
+SCALES: dict[type, str] = {Ratios: "level", Proportional: "level, with each unit relative to its size"}
 
 
 def summarise(analysis: PanelAnalysis, level: float, notes: Sequence[str]) -> str:
@@ -46,9 +48,7 @@ def _design(analysis: PanelAnalysis) -> dict[str, str]:
     if panel.cooldown:
         left_out = counted(int((panel.exposed & ~panel.treated).sum()), "cell")
         lines["Cooldown"] = f"{counted(panel.cooldown, 'period')}; {left_out} left out"
-    if analysis.overall.in_logs:
-        lines["Scale"] = "fitted in logs; effects are in the outcome's units"
-    return lines
+    return lines | {"Scale": SCALES.get(type(analysis.fit.scale), "log; effects are in the outcome's units")}
 
 
 def _estimates(analysis: PanelAnalysis, level: float) -> dict[str, str]:

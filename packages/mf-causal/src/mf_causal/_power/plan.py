@@ -3,45 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 from scipy.optimize import brentq
-from scipy.stats import t as student
 
 from mf_core import InputError, load_model
 from mf_core.base import Floats, Indices, check_count, check_level, counted, listing, root_mean_square, track, warn
 from mf_core.engine import ModelSpec
 from mf_core.plugins import Settings
 
-from ._inference.average import Average, average
-from ._panel.panel import Panel, make_panel
-from ._results.analysis import PanelAnalysis
-from ._results.notes import cautions, scale_note
-from ._results.summary import percent, report
+from .._estimator.scales import choose_scale
+from .._panel.panel import Panel, make_panel
+from .._panel.sizes import without_outages
+from .._results.notes import cautions
+from .._results.summary import percent, report
+from .replay import Replay, replay, window_ends
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+LIFTS = (0.01, 0.02, 0.05, 0.1, 0.2)
 LARGEST_LIFT = 100.0
 MOST_CURVES = 6
-LEAST_HISTORY = 2  # periods before a pretended test
-TRUSTED_TESTS = 6  # the standard errors count for as much as this many pretended tests that do not overlap
 
 
 def power(
     panel: Any,
     units: Collection[Any] | Mapping[Hashable, Collection[Any]],
     periods: int,
-    lifts: Sequence[float] = (0.01, 0.02, 0.05, 0.1, 0.2),
+    lifts: Sequence[float] = LIFTS,
     *,
     target: float = 0.8,
     tests: int = 12,
-    scale: str = "log",
+    scale: str = "auto",
     cluster: Any = None,
     weights: Any = None,
     level: float = 0.95,
@@ -63,7 +62,9 @@ def power(
         raise InputError(f"target must be a power between 0 and 1, got {target!r}")
     shares = _checked_lifts(lifts)
     history = make_panel(panel, np.zeros(np.shape(panel)), cluster=cluster, weights=weights)
-    candidates = _candidates(history, units)
+    candidates = named_rows(history, units)
+    history = without_outages(history, np.isin(np.arange(len(history.units)), np.concatenate([*candidates.values()])))
+    scale, _ = choose_scale(history, scale)
     ends = window_ends(len(history.periods), check_count("periods", periods), check_count("tests", tests))
     settings = Settings(load_model(model), device, seed)
     replays, notes = {}, cautions(history)
@@ -73,7 +74,7 @@ def power(
     for note in dict.fromkeys(notes):
         warn(note)
     ranked = sorted(replays.items(), key=lambda item: _detectable(item[1], target))
-    return Power(periods, target, level, shares, dict(ranked))
+    return Power(periods, target, level, scale, history.units[candidates[ranked[0][0]]].tolist(), shares, dict(ranked))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,6 +84,8 @@ class Power:
     periods: int
     target: float
     level: float
+    scale: str  # "level" or "log"
+    units: list[Any]  # the best candidate's
     _lifts: Floats
     _replays: dict[Hashable, Replay]  # the best first
 
@@ -132,6 +135,7 @@ class Power:
         alarms = f"{best.detected[:, 0].sum()} of {counted(len(best.errors), 'pretended test')}"
         lines = {
             "Units": str(name) if len(self._replays) == 1 else f"{name}, the best of {len(self._replays)} candidates",
+            "Scale": self.scale,
             "Detectable lift": f"{percent(self.detectable)}, with {percent(self.target)} power",
             "False positives": f"{self.false_positive_rate:.1%} expected of a {100 * self.level:g}% interval; {alarms}",
         }
@@ -145,7 +149,7 @@ class Power:
         """Draw the power against the lift for the best few candidates, on `ax` if it is given, and return the
         figure.
         """
-        from ._results.plots import plot_power
+        from .._results.plots import plot_power
 
         lifts = np.linspace(min(0, self._lifts.min()), max(0, self._lifts.max()), 200)
         curves = {str(name): each.power(lifts) for name, each in [*self._replays.items()][:MOST_CURVES]}
@@ -171,7 +175,7 @@ def _checked_lifts(lifts: Any) -> Floats:
     return shares
 
 
-def _candidates(panel: Panel, units: Any) -> dict[Hashable, Indices]:
+def named_rows(panel: Panel, units: Any) -> dict[Hashable, Indices]:
     """Return each candidate set's rows, under its name or else its units' labels."""
     if not isinstance(units, Mapping):
         units = list(units) if is_list_like(units) else [units]
@@ -187,79 +191,3 @@ def _candidates(panel: Panel, units: Any) -> dict[Hashable, Indices]:
     if not found or not all(map(len, found.values())):
         raise InputError("units must name at least one unit to treat, in every candidate set")
     return found
-
-
-@dataclass(frozen=True, eq=False)
-class Replay:
-    """The results of the pretended tests. Errors are relative to the counterfactual, and in logs if the fit is."""
-
-    in_logs: bool
-    errors: Floats  # (tests,)
-    standard_errors: Floats
-    half_widths: Floats
-    independent: float  # how many tests would fit in the same span without overlap
-    detected: Floats  # (tests, lifts)
-
-    @property
-    def spread(self) -> float:
-        """The deviation of the next test's error. The replays are few and overlap, so the standard errors steady it."""
-        squares = [root_mean_square(self.errors) ** 2, root_mean_square(self.standard_errors) ** 2]
-        return float(np.average(squares, weights=[self.independent, TRUSTED_TESTS]) ** 0.5)
-
-    def power(self, lifts: Floats) -> Floats:
-        """Return the chance that the interval excludes zero at each lift, allowing for uncertainty in the spread."""
-        shifts = np.abs(np.log1p(lifts) if self.in_logs else lifts)[:, None]
-        chances = [
-            student.sf(
-                (self.half_widths - side * shifts) / (self.spread + 1e-12), 4 * (self.independent + TRUSTED_TESTS)
-            )
-            for side in (1, -1)
-        ]
-        return np.asarray(np.sum(chances, 0).mean(1))
-
-
-def window_ends(history: int, periods: int, tests: int) -> Indices:
-    """Return where the pretended tests end: in the later half of the history, so that each has a long past."""
-    if history < periods + LEAST_HISTORY:
-        raise InputError(
-            f"a test of {counted(periods, 'period')} needs at least {periods + LEAST_HISTORY} of history, "
-            f"and the panel has {history}"
-        )
-    first = periods + max(LEAST_HISTORY, (history - periods) // 2)
-    return np.unique(np.linspace(history, first, tests).round().astype(int))
-
-
-def replay(
-    panel: Panel,
-    rows: Indices,
-    periods: int,
-    ends: Indices,
-    lifts: Floats,
-    scale: str,
-    level: float,
-    settings: Settings,
-) -> tuple[Replay, list[str]]:
-    """Run a pretended test up to each of `ends`, and return the results and any notes.
-
-    A test sees nothing after its own end. A lift leaves the counterfactual alone, so one fit serves all the lifts.
-    """
-    nulls: list[Average] = []
-    detected, notes = [], []
-    for end in ends:
-        treated = np.zeros((len(panel.units), end), bool)
-        treated[rows, end - periods :] = True
-        analysis = PanelAnalysis(replace(panel.until(end), treated=treated), scale, "auto", settings)
-        if analysis.overall.uncertainty is None or np.isnan(analysis.overall.lift):
-            why = "; ".join(analysis.notes) if analysis.method is None else "a lift needs enough outcomes above zero"
-            raise InputError(f"a test on {listing(panel.units[rows], 5)} could detect nothing: {why}")
-        nulls.append(analysis.overall)
-        notes += analysis.notes + scale_note(analysis.fit.scale)
-        cells = np.arange(len(analysis.panel.cells[0]))
-        lifted = (
-            average(analysis.fit, analysis.inference, cells, analysis.panel.outcomes * (1 + each)) for each in lifts
-        )
-        detected.append([abs(each.statistic) > each.half_width(level) for each in lifted])
-    relative = [np.array([each.statistic, each.se, each.half_width(level)]) / each.counterfactual for each in nulls]
-    errors, standard_errors, half_widths = np.transpose(relative)
-    independent = min(len(ends), 1 + np.ptp(ends) / periods)
-    return Replay(scale == "log", errors, standard_errors, half_widths, independent, np.array(detected)), notes

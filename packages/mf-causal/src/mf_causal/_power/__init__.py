@@ -1,0 +1,1 @@
+"""Planning a test: its power, and the units to treat."""
