@@ -1,6 +1,6 @@
 """Simulated geo tests and micro panels, whose true effect is known.
 
-python benchmarks/experiments.py [markets] [clusters] [power]
+python benchmarks/experiments.py [markets] [clusters] [series] [power]
 """
 
 import argparse
@@ -50,7 +50,7 @@ def markets(draws: int, model: str) -> pd.DataFrame:
                 plain = (
                     ours[HISTORY:].sum() / others[HISTORY:].sum() * others[:HISTORY].sum() / ours[:HISTORY].sum() - 1
                 )
-                result = estimate_att(sales, treated, scale="log", model=model)
+                result = estimate_att(sales, treated, model=model)
                 low, high = result.lift_ci
                 yield (
                     f"{name}, {typical} a day",
@@ -86,6 +86,26 @@ def clusters(draws: int, model: str) -> pd.DataFrame:
     return scored(rows(), "did")
 
 
+def series(draws: int, model: str) -> pd.DataFrame:
+    """RMSE of the effect on one series that moves twice as much as its few controls, beside least squares'."""
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        for controls, memory in ((1, 0), (1, 0.9), (3, 0), (3, 0.9)):
+            treated = under_test([0])[: 1 + controls]
+            for draw in range(draws):
+                rng = np.random.default_rng([controls, draw])
+                outcomes = np.outer(1 + treated[:, -1], rng.normal(size=HISTORY + TEST).cumsum())
+                outcomes += lfilter([0.3], [1, -memory], rng.normal(size=treated.shape))
+                design = np.c_[np.ones(HISTORY + TEST), outcomes[1:].T]
+                line = design @ np.linalg.lstsq(design[:HISTORY], outcomes[0, :HISTORY])[0]
+                result = estimate_att(outcomes, treated, model=model)
+                low, high = result.ci
+                plain = (outcomes[0] - line)[HISTORY:].mean()
+                yield f"{controls} controls, memory {memory}", result.att, plain, low <= 0 <= high, (high - low) / 2
+
+    return scored(rows(), "least squares")
+
+
 def planning(draws: int, model: str) -> pd.DataFrame:
     """What `power` says of a history, beside how often the test that follows it detects each lift."""
     rows = []
@@ -94,7 +114,7 @@ def planning(draws: int, model: str) -> pd.DataFrame:
         treated = under_test(units)
         plan = power(sales[:, :HISTORY], units, TEST, [0, 0.02, 0.05], model=model)
         promises = [(lift, lift, chance) for lift, chance in plan.by_lift()["power"].items()]
-        null = estimate_att(sales, treated, scale="log", model=model)
+        null = estimate_att(sales, treated, model=model)
         for name, lift, chance in [*promises, ("the detectable one", plan.detectable, plan.target)]:
             # In logs, a lift multiplies both ends of the interval.
             low, high = (1 + lift) * (1 + np.array(null.lift_ci))
@@ -103,7 +123,7 @@ def planning(draws: int, model: str) -> pd.DataFrame:
 
 
 def main() -> None:
-    parts = {"markets": markets, "clusters": clusters, "power": planning}
+    parts = {"markets": markets, "clusters": clusters, "series": series, "power": planning}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", help="all, by default")
     parser.add_argument("--draws", type=int, default=100)

@@ -1,6 +1,6 @@
 """Treatment effects on real panels.
 
-    python benchmarks/panels.py DATA [accuracy] [published] [speed] [answers]
+    python benchmarks/panels.py DATA [accuracy] [published] [speed] [answers] [coverage] [pretrends]
 
 DATA/panels holds long CSV files with the columns unit and time, then the outcomes. `accuracy` needs
 prop99.csv, cps.csv and kansas.csv; `answers` takes every file with a `treated` column.
@@ -94,6 +94,34 @@ def accuracy(folder: Path, draws: int) -> None:
     print(f"\n95% intervals around a true effect of zero; half widths are over the RMSE\n{intervals.to_string()}")
 
 
+def coverage(folder: Path, draws: int) -> None:
+    """Print our own columns of `accuracy`, on the same draws, without the cost of the peers."""
+    print("\nRMSE of the effect, mean RMSE of the cells, coverage at 95%, and half width over the RMSE")
+    for name, (panel, design, policy) in studies(folder).items():
+        chosen = None if policy is None else policy.to_numpy()
+        source = _designs.make_source(make_panel(panel, np.zeros(panel.shape)), chosen, draws)
+        rows = []
+        for case in getattr(_designs, design)(source, np.random.default_rng(0)):
+            result = estimate_att(np.where(case.given.treated, case.truth, case.given.outcomes), case.given.treated)
+            low, high = result.ci
+            rows.append((result.att**2, np.nanmean(result.effects**2) ** 0.5, low <= 0 <= high, (high - low) / 2))
+        square, cells, covered, half = np.mean(rows, 0)
+        print(f"{name:<24}{square**0.5:8.4g}{cells:8.4g}{covered:8.1%}{half / square**0.5:6.2f}", flush=True)
+
+
+def pretrends(folder: Path, draws: int) -> None:
+    """Print how often the joint test of six leads rejects at 5%, when the treated units are drawn at random."""
+    print("\nShare of pre-trend tests that reject")
+    for name in ("smoking, simultaneous", "cps, hours"):
+        panel, rng = studies(folder)[name][0].to_numpy(), np.random.default_rng(0)
+        for count in (3, 8):
+            rejected = []
+            for start in rng.integers(18, panel.shape[1], draws):
+                treated = np.outer(rng.permutation(len(panel)) < count, np.arange(panel.shape[1]) >= start)
+                rejected.append(estimate_att(panel, treated).pretrend_p_value(6) <= 0.05)
+            print(f"{name}, {count} treated: {np.mean(rejected):.1%}", flush=True)
+
+
 def published(folder: Path, draws: int) -> None:
     panel, treated = read(folder, "prop99")
     table = compare(panel, treated).assign(published=pd.Series(PUBLISHED))
@@ -132,7 +160,7 @@ def answers(folder: Path, draws: int) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (accuracy, published, speed, answers)}
+    parts = {part.__name__: part for part in (accuracy, published, speed, answers, coverage, pretrends)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", help="all, by default")

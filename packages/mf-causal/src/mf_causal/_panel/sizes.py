@@ -89,9 +89,9 @@ def near_zero(outcomes: Floats) -> Mask:
         return np.zeros(outcomes.shape, bool)
     usual = usual_sizes(outcomes)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of lines with no cell, or only zeros
-        # An outage pulls its unit's total down, but not its median.
-        typical = np.nanmedian(outcomes / usual, 1, keepdims=True)
-        usual *= np.where(typical > 0, typical, np.nan)
+        # An outage or a wild value moves its unit's and its period's totals, but not their medians.
+        for axis in (1, 0, 1):
+            usual *= np.nanmedian(np.where(outcomes > 0, outcomes / usual, np.nan), axis, keepdims=True)
         shortfalls = 2 * (1 - np.sqrt(outcomes / usual))
         noise = 1.4826 * np.nanmedian(np.abs(shortfalls), 1, keepdims=True)
         noise = np.fmax(noise, np.nanmedian(noise))

@@ -68,9 +68,10 @@ def _outages(panel: Panel) -> list[str]:
 
 
 def _treated_outages(panel: Panel) -> list[str]:
-    """Return a note if a few of a unit's treated cells are near zero. Where most are, that is its effect."""
-    low = near_zero(panel.outcomes) & panel.treated
-    low[2 * low.sum(1) > panel.treated.sum(1)] = False
+    """Return a note if a few of a unit's treated cells are near zero, and its untreated ones in the fit are not."""
+    low = near_zero(panel.outcomes) & panel.usable
+    ordinary = (low & ~panel.treated).any(1) | (2 * low.sum(1) > panel.treated.sum(1))  # if most are, it is the effect
+    low &= panel.treated & ~ordinary[:, None]
     if not low.any():
         return []
     cells = _described(panel.units, panel.periods, panel.outcomes, low)
