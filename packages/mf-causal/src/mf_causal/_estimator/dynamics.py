@@ -56,7 +56,7 @@ def fit_dynamics(residuals: Floats) -> Dynamics:
     trusted = trusted_strength(torch.from_numpy(strengths[:rank] ** 2 / noise), aspect).numpy()
     factors = root @ directions[:rank].T * trusted**0.5
     paths = np.pad(np.c_[factors, root].cumsum(0), ((1, 0), (0, 0)))
-    return Dynamics(paths @ paths.T, paths[:, :rank], costs * min(1, _effective_units(known) - 1))
+    return Dynamics(paths @ paths.T, paths[:, :rank], costs)
 
 
 def noise_weights(paths: Floats) -> Floats:

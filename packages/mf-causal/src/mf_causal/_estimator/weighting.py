@@ -74,13 +74,14 @@ class Weighting:
         if number not in self._regressions:
             cohort = self.cohorts[number]
             units, donors = cohort.units, cohort.donors
+            freedom = self.regression_share[units[0], 0]
             self._regressions[number] = regress(
                 (self.panel.untreated - self._explained)[np.ix_(units, cohort.seen)],
                 self._base[donors.units] + self.scale * bridged(self.residuals[donors.units]),
                 cohort,
                 (self.sizes * self.panel.weights)[units],
-                self.regression_share[units[0], 0],
-                self._dynamics.kernel_costs,
+                freedom,
+                (1 - freedom) * self._dynamics.kernel_costs,  # the panel's kernel was fitted with a slope of one
             )
         return self._regressions[number]
 
