@@ -18,7 +18,8 @@ from .factors import Alternation, Factors
 from .products import Singles, weighted_rows
 
 CONFIDENCES = 4.0, 16.0  # of a typical event, in each of two factor models
-HALF_LIVES = 2, 10, 50  # in events
+HALF_LIVES = 2, 12  # in events
+NEGLIGIBLE = 0.01  # of a history's mean weight; leaving out lighter events saves time on long histories
 FACTORS = slice(1, 1 + len(CONFIDENCES))  # their places among the signals
 TIMELESS = 2 + len(CONFIDENCES)  # the signals that come first, and do not read the times
 KEPT = 100  # the strongest links that are kept from each item
@@ -44,7 +45,10 @@ class Signals:
 
         def recent(half_life: int) -> csr_array:
             decay = 0.5 ** (histories.ages / half_life).clip(max=60)
-            return histories.matrix(strengths * decay / histories.totals(decay)[histories.rows])
+            shares = decay / histories.totals(decay)[histories.rows]
+            matrix = histories.matrix(strengths * shares * (shares * histories.lengths[histories.rows] > NEGLIGIBLE))
+            matrix.eliminate_zeros()
+            return matrix
 
         yield lambda: self.ease.scores(histories.matrix(strengths))
         for confidence, factors in zip(CONFIDENCES, self.factors, strict=True):

@@ -22,6 +22,7 @@ HORIZON = 20  # a held-out event counts half if this many of the user's others c
 USUAL_WEIGHT, LESSER_WEIGHT = 0.25, 0.1  # a priori: of the signals that read no times, and of the others
 USUAL_TREND = 0.3  # a priori, the power of each of an item's trends
 VISITORS_TRENDS = 0.5, 0.5, 0.0  # and their powers for a visitor, who then gets the recently popular items
+USUAL_LOYALTY = 3.0  # where no repeat is held out, as without times, their rate is this power of a pair's strength
 USUAL_POWER = 2.0  # a priori, the power to which the rates are raised
 Prior = tuple[Tensor, float]  # a parameter's mean, and its precision in held-out events
 
@@ -93,13 +94,14 @@ class _Likelihood:
         weights = torch.where(torch.arange(signals) < TIMELESS, USUAL_WEIGHT, LESSER_WEIGHT)
         shared = torch.zeros(features, 1)
         shared[TRENDS] = USUAL_TREND
+        loyalty = 1 if self.examples.own_hits.any() else USUAL_LOYALTY
         return {
             "weights": (weights.log()[None], 2),
             "shared": (shared, 3),  # what an item's features do to every signal
             "separate": (torch.zeros(features, signals), 20),  # and to each one besides
             "by_length": (torch.zeros(signals), 20),
             "constant": (torch.zeros(1), 0.1),  # of a repeat
-            "by_pair": (torch.eye(1 + self.pairs.shape[1])[1], 2),  # a priori, a repeat's rate grows with its strength
+            "by_pair": (loyalty * torch.eye(1 + self.pairs.shape[1])[1], 2),
             "by_trend": (torch.tensor(VISITORS_TRENDS), 20),
             "power": (torch.tensor([USUAL_POWER]).log(), 5),
         }
