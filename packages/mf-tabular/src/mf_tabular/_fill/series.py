@@ -202,7 +202,7 @@ class Subjects:
         self._followed = [i for i in rows.measures if i not in self.fixed and np.ptp(timeline.time) > 0]
 
     def copied(self, codes: Floats, timeline: Timeline) -> Floats:
-        if not self.fixed:
+        if not np.isnan(codes[:, self.fixed]).any():
             return codes
         both = self._timeline.joined(timeline)
         cells = pd.DataFrame(np.vstack([self._codes[:, self.fixed], codes[:, self.fixed]]))
