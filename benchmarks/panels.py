@@ -124,9 +124,9 @@ def pretrends(folder: Path, draws: int) -> None:
 
 def published(folder: Path, draws: int) -> None:
     panel, treated = read(folder, "prop99")
-    table = compare(panel, treated).assign(published=pd.Series(PUBLISHED))
-    table.loc["drafts alone"] = compare(panel, treated, model="draft").loc["matrixformer"]
-    print("\nProposition 99\n", table.round(3), sep="")
+    table = compare(panel, treated, scale="level").assign(published=pd.Series(PUBLISHED))
+    table.loc["drafts alone"] = compare(panel, treated, scale="level", model="draft").loc["matrixformer"]
+    print("\nProposition 99, on levels as published\n", table.round(3), sep="")
 
 
 def speed(folder: Path, draws: int) -> None:

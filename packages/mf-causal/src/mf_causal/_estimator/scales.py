@@ -15,6 +15,7 @@ from .covariates import trait_names
 from .dynamics import mean_squares
 from .weighting import Weighting
 
+MUCH_BETTER = 1.2  # on levels, units are fitted relative to their sizes only if that cuts the error by this factor
 LEAST_RATIO = 1e-3
 LEAST_STEPS = 8  # fewer say too little of one unit's noise
 
@@ -83,9 +84,13 @@ def choose_scale(panel: Panel, name: str) -> tuple[str, Scale]:
     """Return the name of the scale, "level" or "log", and the scale. With "auto", the untreated cells choose it."""
     if name not in ("auto", "level", "log"):
         raise InputError(f"scale must be 'auto', 'level' or 'log', got {name!r}")
-    if name != "log" and not moves_in_proportion(panel.untreated):
-        return "level", Ratios(np.ones((len(panel.units), 1)))
-    if name == "level" or (name == "auto" and (panel.outcomes < 0).any()):
+    negative = (panel.outcomes < 0).any()
+    if name == "auto":
+        name = "log" if not negative and moves_in_proportion(panel.untreated) else "level"
+    if name == "level":
+        # Where logs were possible, levels are the caller's choice, and so need stronger evidence to depart from.
+        if not moves_in_proportion(panel.untreated, 0 if negative else MUCH_BETTER):
+            return "level", Ratios(np.ones((len(panel.units), 1)))
         usual = usual_sizes(panel.untreated)
         return "level", Proportional(usual.mean(1, keepdims=True) / usual.max())
     _check_sign(panel)

@@ -37,10 +37,11 @@ def usual_sizes(outcomes: Floats) -> Floats:
     return np.asarray(largest * np.outer(units, periods))
 
 
-def moves_in_proportion(outcomes: Floats) -> bool:
+def moves_in_proportion(outcomes: Floats, lead: float = 0) -> bool:
     """Return whether unit and period effects predict a held-out cell better as a product than as a sum.
 
     Each cell is left out in turn, in closed form. Errors count relative to the noise at their unit's size.
+    The product must also be `lead` times as accurate as a sum whose noise is the same at every size.
     """
     observed = ~np.isnan(outcomes)
     by_unit, by_period = observed.sum(1, keepdims=True), observed.sum(0)
@@ -66,7 +67,7 @@ def moves_in_proportion(outcomes: Floats) -> bool:
     best = costs.min(1).argmin()
     noise_grows = costs[best].min() * TIE < costs[0].min()
     as_sum, as_product = costs[best]
-    return bool(as_product + 1e-9 < as_sum * (TIE if noise_grows else 1 / TIE))
+    return bool(as_product + 1e-9 < as_sum * (TIE if noise_grows else 1 / TIE) and lead * as_product < costs[0, 0])
 
 
 def without_outages(panel: Panel, treated: Mask) -> Panel:
