@@ -69,7 +69,7 @@ def numeric(prefix: str, rate: float, args: argparse.Namespace, designs: list[st
     paths = files(args.data / "tables", f"{prefix}_*")[:: args.every]
     designs = designs or args.designs
     cases = {(name_of(p), design): hold_out(p, design, rate, most_rows=MOST_ROWS) for p in paths for design in designs}
-    scores = score(cases, methods([args.model, "draft"], BASELINES))
+    scores = score(cases, methods([args.model, "draft"], args.peers))
     errors = scores.pivot_table("nrmse", "data", "method", sort=False)
     overall = errors.mean().to_frame("nrmse")
     overall[["low", "high"]] = [dataset_bootstrap(errors[method]) for method in errors]
@@ -129,6 +129,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help="all of them by default")
     parser.add_argument("--model", default="compact", help="to run beside the drafts")
     parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=DESIGNS, help="the masks of missbench and uci")
+    parser.add_argument("--peers", nargs="+", choices=BASELINES, default=BASELINES, help="on tables of numbers")
     parser.add_argument("--every", type=int, default=1, help="use every n-th table")
     parser.add_argument("--repeats", type=int, default=3, help="hold-outs of each table with labels")
     args = parser.parse_args()
