@@ -29,15 +29,8 @@ class Density:
     own_terms: Tensor  # (batch, context rows, columns, vectors): a row's own part of the shape is their outer product
 
     def predict(self, values: Tensor, siblings: Tensor | None, own: bool) -> Tensor:
-        """Return (batch, rows, columns, 3): the mean, its spread, and the weight of the heaviest bump.
-
-        With `own`, the first rows are those of the bumps, and each is predicted without its own.
-        """
+        """(batch, rows, columns, 3): the mean, its spread, and the weight of the heaviest bump."""
         batch, rows, columns = values.shape
-        if own and rows > (bumps := self.centres.shape[1]):
-            return torch.cat(
-                [self.predict(values[:, :bumps], siblings, True), self.predict(values[:, bumps:], siblings, False)], 1
-            )
         # A centre that lacks the column may have been filled from this very cell.
         barred = EXCLUDED * ~self.observed.mT.contiguous()[:, None]
         centres = pad(self.centres, (0, 1), value=1.0).mT.contiguous()
@@ -114,13 +107,13 @@ def _mix(maps: _Maps, rows: slice, centres: Tensor, barred: Tensor, first_row: i
 
 
 def fit_density(values: Tensor, fills: Tensor, gaussian: Gaussian) -> Density:
-    """Put a bump on each of the context's first rows, starting from a shrunken copy of its `gaussian`."""
+    """The bumps start as a shrunken copy of the `gaussian`, which was fitted on these rows."""
     observed = ~values.isnan()
     known = values.nan_to_num()
     _, rows, columns = values.shape
-    centres = torch.where(observed, values, fills[:, :rows])
+    centres = torch.where(observed, values, fills)
     start = SHRINK * (gaussian.covariance + 1e-3 * torch.eye(columns))
-    first_terms = (SHRINK * gaussian.share[:, :rows]).sqrt() * (centres - gaussian.moments[:, -1:, :-1])
+    first_terms = (SHRINK * gaussian.share).sqrt() * (centres - gaussian.moments[:, -1:, :-1])
     shape, own_terms = start, [first_terms]
     for _ in range(STEPS if columns <= LEARN_UP_TO and rows > 1 else 0):
         precision = _observed_precision(shape[:, None], observed)

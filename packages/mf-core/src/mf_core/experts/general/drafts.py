@@ -79,7 +79,7 @@ class Drafter:
         relevance = (relevance + self.kernels.relevance.view_as(relevance)) / 2
         self.neighbours = Neighbours(filled, linear.fill_variance, outputs, relevance)
         kernel = linear.restore_by_column(self.kernels.context)
-        bumps = partial(fit_density, values[:, : version.density_rows], kernel.mean(-1), self.gaussians[1])
+        bumps = partial(fit_density, values, kernel.mean(-1), self.gaussians[1])
         self.density = Density(*solved.tensors("density", lambda: vars(bumps()).values()))
         self.context = self._finish(
             linear, kernel, *solved.tensors("local", lambda: self._local(values, linear, own=True))

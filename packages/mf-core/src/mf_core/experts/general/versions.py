@@ -10,11 +10,11 @@ class Version:
 
     name: str
     kernel_keys: int = sys.maxsize  # more rows than this are dealt among several kernel regressions
-    density_rows: int = sys.maxsize  # the density draft has a bump on at most this many rows
     low_rank_rows: int = sys.maxsize  # past this many rows, the low-rank draft makes half as many sweeps
     shapes: bool = False  # whether the features describe each column's distribution, which shows how gaps arose
 
 
 # On synthetic tables of 1,000 rows, each limit raised the error by under 0.2% before the network was trained with it.
-CURRENT = Version("dense-3", kernel_keys=384, density_rows=256, low_rank_rows=512, shapes=True)
+# The density draft is not thinned: on real tables, keeping 256 of its bumps raised the error by 1.7%.
+CURRENT = Version("dense-3", kernel_keys=384, low_rank_rows=512, shapes=True)
 VERSIONS = CURRENT, Version("dense-2")
