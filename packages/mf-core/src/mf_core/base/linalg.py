@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import torch
-from scipy.linalg import get_lapack_funcs
 from scipy.optimize import nnls
 from torch import Tensor
 
@@ -54,10 +53,14 @@ def invert(matrices: Tensor) -> Tensor:
     return swept.neg_().permute(2, 0, 1).contiguous().view(matrices.shape)
 
 
-def inverse_diagonal(root: Tensor) -> Tensor:
-    """Return the diagonals of some matrices' inverses, from their lower Cholesky factors (batch, size, size)."""
-    invert_triangle = get_lapack_funcs("trtri", [root.numpy()])  # half the work of torch's triangular solve
-    return torch.stack([torch.from_numpy(invert_triangle(own.numpy(), lower=True)[0]).square_().sum(0) for own in root])
+def inverse_diagonal(root: Tensor, step: int = 256) -> Tensor:
+    """Return the diagonal of a matrix's inverse, from its lower Cholesky factor. Solving in strips skips the zeros."""
+    size = root.shape[-1]
+    strips = []
+    for start in range(0, size, step):
+        units = torch.eye(min(step, size - start), size - start, dtype=root.dtype).T
+        strips.append(torch.linalg.solve_triangular(root[..., start:, start:], units, upper=False).square_().sum(-2))
+    return torch.cat(strips, -1)
 
 
 def weighted_sums(weights: Tensor, columns: Tensor) -> Tensor:
