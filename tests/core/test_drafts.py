@@ -117,7 +117,9 @@ def test_in_a_long_table_neither_kernel_pass_reads_a_cells_own_value():
     inputs = batch(rng.standard_normal((700, 2))).float()
     signal, noise = inputs[..., :1].sin(), 0.3 * batch(rng.standard_normal((700, 1))).float()
     outputs = (signal + noise).masked_fill(batch(rng.random((700, 1)) < 0.2), torch.nan)
-    kernels = fit_kernels(Points(inputs, 0 * inputs), outputs, torch.ones(1, 700), torch.full((1, 2), 0.5), Solutions())
+    kernels = fit_kernels(
+        Points(inputs, 0 * inputs), outputs, torch.ones(1, 700), torch.full((1, 2), 0.5), Solutions(), 384
+    )
     errors = kernels.context - signal
     assert errors.square().mean(1).sqrt().max() < 0.2
     assert ((errors * noise).sum(1) / noise.square().sum()).abs().max() < 0.05

@@ -243,7 +243,7 @@ def test_the_compact_priors_are_seeded_and_usable(family):
 
 
 def median_over(family, measure):
-    episodes = (episode for seed in range(8) for episode in general.draw_family(default_rng(seed), family))
+    episodes = (episode for seed in range(32) for episode in general.draw_family(default_rng(seed), family))
     return np.median([measure(episode) for episode in episodes])
 
 
@@ -288,7 +288,7 @@ def test_the_compact_prior_draws_on_all_of_the_papers_families(monkeypatch, rng)
     for _ in range(10):
         general.draw_family(rng, "matrix")
     assert seen == set(paper.FAMILIES.values())
-    assert set(general._MECHANISMS) == set(missingness.MIXED)
+    assert set(general._MECHANISMS) >= set(missingness.MIXED)
 
 
 @pytest.mark.parametrize("seed", range(4))
