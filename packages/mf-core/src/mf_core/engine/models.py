@@ -115,10 +115,7 @@ def prepare(settings: Settings, saved: SavedFit | None = None) -> tuple[Model, R
     """Return the model, and how to fit it: from what was saved, if that belongs to these weights."""
     model = load_model(settings.model)
     if saved and saved.checksum != model.checksum:
-        warn(
-            "the model's weights have changed since this fit was saved; it is fitted again with the new ones, "
-            "and its answers may differ. Save it again to keep them"
-        )
+        warn("the model's weights have changed, so this fit is redone and its answers may differ; save it again")
         saved = None
     solved = Solutions(dict(saved.arrays) if saved else {})
     return model, Run(resolve_device(settings.device), check_seed(settings.seed), solved)

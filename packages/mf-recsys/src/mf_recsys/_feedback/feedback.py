@@ -124,8 +124,7 @@ def warn_of_wild_ratings(rows: pd.DataFrame) -> None:
     if len(rows) and (wild := wild_values(ratings)).any():
         warn(
             f"far from all other ratings: {describe_wild(ratings, wild, lambda row, _: _place(rows, row))}. "
-            "It is used as given, and can spoil every prediction; unless it is real, correct it or drop its row (in a "
-            "file, with --missing)"
+            "It is used as given; unless it is real, correct it, drop its row or give --missing"
         )
 
 

@@ -42,7 +42,7 @@ def warn_of_skips(schema: Schema, codes: Floats, remedy: str) -> None:
     more = f"; and {counted(len(cases) - 3, 'more column')}" * (len(cases) > 3)
     name, _, spelt, at = cases[0]
     warn(
-        f"gaps follow another column exactly: {shown}{more}. No observed cell supports a fill there. "
+        f"gaps follow another column exactly: {shown}{more}, so those fills are guesses. "
         f"If the question was not asked, give {remedy.format(column=name, condition=f'{spelt} not in {at}')}"
     )
 
