@@ -198,6 +198,9 @@ class _Boosted(RowModel):
         start = np.nan_to_num(drafts) @ mix
         target = target if levels else target - start
         inputs = self._inputs(column, rows, drafts, start, spreads[known, column])
+        # Rows are sampled by their weights, since scikit-learn bins weighted rows far more slowly.
+        kept = np.random.default_rng(training.seed).random(len(rows)) < weights
+        inputs, target, train = inputs[kept], target[kept], train[kept]
         inputs[:, np.isnan(inputs[train]).all(0)] = 0  # scikit-learn cannot bin such a column
         kind = HistGradientBoostingClassifier if levels else HistGradientBoostingRegressor
         booster = kind(
@@ -205,10 +208,7 @@ class _Boosted(RowModel):
             early_stopping=True,
             random_state=training.seed % 2**32,
         )
-        validation = {"X_val": inputs[~train], "y_val": target[~train]}
-        if weights.min() < 1:
-            validation |= {"sample_weight": weights[train], "sample_weight_val": weights[~train]}
-        booster.fit(inputs[train], target[train], **validation)
+        booster.fit(inputs[train], target[train], X_val=inputs[~train], y_val=target[~train])
         return [*tables, mix, *vars(Forest.of(booster)).values()]
 
 
