@@ -99,7 +99,7 @@ def test_the_search_finds_the_calm_markets_that_are_allowed():
 
 def test_the_search_meets_a_share_and_the_command_gives_the_same(mf, history, tmp_path):
     result = search(history, share=0.2, exclude=["m20"])
-    assert history.loc[result.units].sum(axis=None) / history.sum(axis=None) == pytest.approx(0.2, rel=0.11)
+    assert history.loc[result.units].sum().sum() / history.sum().sum() == pytest.approx(0.2, rel=0.11)
     assert not {"m20", "m21", "m22", "m23"} & set(result.units)
     history.add_prefix("week ").to_csv(tmp_path / "history.csv")
     options = ["--share", "0.2", "--exclude", "m20", "--periods", "5", "--tests", "1", "--model", "draft"]

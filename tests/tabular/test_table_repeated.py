@@ -31,7 +31,7 @@ def trial(patients, seed=0):
 
 
 def effect(table):
-    return table[3::4].groupby("arm").y.mean().diff()[1]
+    return table[3::4].copy().groupby("arm").y.mean().diff()[1]
 
 
 def test_dropout_keeps_the_treatment_effect_in_fills_and_draws(imputer):
