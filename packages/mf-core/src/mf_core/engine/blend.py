@@ -197,12 +197,13 @@ def _errors(members: list[_Member], grid: Grid, held: Holdout, rows: Grid | None
     truth = held.truth[contested]
     widths = np.array([len(grid.labels[index].counts) if index in grid.labels else 1 for index in column], int)
     columns = column.repeat(widths)
+    deviations = _deviations(grid)
     errors = np.zeros((len(members), len(columns)))
     for member, error in zip(members, errors, strict=True):
         if not (asked := member.answered[column]).any():
             continue
         predicted = member.predict(rows, (row[asked], column[asked]))
-        misses = (predicted.mean().numpy() - truth[asked]) / _deviations(grid)[column[asked]]
+        misses = (predicted.mean().numpy() - truth[asked]) / deviations[column[asked]]
         error[member.answered[columns]] = misses.repeat(widths[asked])
         for index in grid.labels.keys() & set(column[asked].tolist()):
             at = np.flatnonzero(column[asked] == index)

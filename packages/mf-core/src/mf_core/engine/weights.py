@@ -54,10 +54,8 @@ def _precision(residuals: Floats, column: Indices, runs: Indices, columns: int) 
     keys, run = np.unique(runs * columns + column, return_inverse=True)
     by_run = np.bincount(keys % columns, np.bincount(run, residuals) ** 2, columns)
     squares = np.maximum(by_run, np.bincount(column, residuals**2, columns))
-    counts = np.bincount(column, minlength=columns)
-    variance = (squares + LEAST_RUNS * np.median(squares[column] / counts[column]) / counts.clip(min=1)) / counts.clip(
-        min=1
-    )
+    counts = np.bincount(column, minlength=columns).clip(min=1)
+    variance = (squares + LEAST_RUNS * np.median(squares[column] / counts[column]) / counts) / counts
     return np.asarray((len(np.unique(runs)) >= LEAST_RUNS) / np.sqrt(variance + 1e-12)[column])
 
 

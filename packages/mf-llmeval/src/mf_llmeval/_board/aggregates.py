@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import nnls
 
-from mf_core.base import Floats, Indices
+from mf_core.base import Floats, Indices, least_on_simplex
 
 FALSE_FINDS = 0.05  # the most aggregates that chance may be expected to give on one board
 COINCIDENCE = 0.1  # the least chance that one score matches by luck; scores on few questions take few values
@@ -72,12 +71,9 @@ def _weights(whole: Floats, parts: Floats, tolerance: float) -> Floats | None:
     """Return weights that sum to one and give `whole` within the tolerance, or None if there are none."""
     gaps = (parts - whole[:, None]) / tolerance
     try:
-        weights = nnls(np.r_[gaps, np.ones((1, gaps.shape[1]))], np.r_[np.zeros(len(gaps)), 1.0])[0]
+        weights = least_on_simplex(gaps)
     except RuntimeError:  # it did not converge
         return None
-    if not weights.any():
-        return None
-    weights /= weights.sum()
     return weights if np.abs(gaps @ weights).max() <= 1 else None
 
 

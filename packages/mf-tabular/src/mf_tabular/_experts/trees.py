@@ -79,13 +79,7 @@ class _Boosted(RowModel):
         outputs = {}
         for column, at in asked.items():
             if column in self.voters:
-                votes = self.voters[column](
-                    np.delete(rows[at], column, 1).astype(np.float32)
-                )  # as scikit-learn reads them
-                levels = self.training.labels[column]
-                counts = np.full((len(at), levels), PRIOR_VOTES / levels)
-                np.add.at(counts, (np.arange(len(at))[:, None], votes.astype(int)), 1)
-                outputs[column] = np.log(counts)
+                outputs[column] = self._log_votes(column, rows[at])
                 continue
             tables, mix, forest = self.models[column]
             drafts = self._drafts(column, tables, rows[at], means[at, column], denoised[column])
@@ -157,6 +151,14 @@ class _Boosted(RowModel):
         seen = np.nanquantile(np.where(np.isnan(truth), np.nan, means), [0, 1], axis=0)
         low, high = np.quantile(means, [STRAYS, 1 - STRAYS], axis=0)
         return [seen, np.array([np.minimum(seen[0], low), np.maximum(seen[1], high)])]
+
+    def _log_votes(self, column: int, rows: Floats) -> Floats:
+        """Return the logarithm of each level's votes (rows, levels), for a label with many levels."""
+        inputs = np.delete(rows, column, 1).astype(np.float32).astype(float)  # rounded as scikit-learn rounds them
+        levels = self.training.labels[column]
+        counts = np.full((len(rows), levels), PRIOR_VOTES / levels)
+        np.add.at(counts, (np.arange(len(rows))[:, None], self.voters[column](inputs).astype(int)), 1)
+        return np.log(counts)
 
     def _vote(self, column: int, examples: Examples) -> list[Any]:
         """Grow the extra trees of a label with many levels."""
