@@ -9,11 +9,11 @@ from ._cli.command import att, power
 
 @hookimpl
 def mf_adapters() -> list[Adapter]:
-    from ._cli.adapter import OPTIONS, complete, describe, load, recognise
+    from ._cli.adapter import OPTIONS, complete, describe, id_columns, load, recognise
     from ._evaluation.study import DOMAIN, predict
 
     summary = "a panel of units over time"
-    return [Adapter(DOMAIN, summary, recognise, complete, load, predict, OPTIONS, describe=describe)]
+    return [Adapter(DOMAIN, summary, recognise, complete, load, predict, OPTIONS, describe=describe, ids=id_columns)]
 
 
 @hookimpl

@@ -6,7 +6,7 @@ A plugin is a module named in the entry-point group `matrixformer`. Hooks only r
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -83,6 +83,8 @@ class Adapter:
     stream: Callable[[pd.DataFrame, Mapping[str, str], Settings], Callable[[pd.DataFrame], pd.DataFrame]] | None = None
     describe: Callable[[pd.DataFrame, Mapping[str, str]], str] | None = None  #: which column it takes for which role
     analyse: Callable[[pd.DataFrame, Mapping[str, str], Settings], Analysis] | None = None
+    #: the columns of ids, which `load` and `complete` then get as the file spells them, so that 1.10 is not 1.1
+    ids: Callable[[pd.DataFrame, Mapping[str, str]], Iterable[Hashable]] | None = None
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,10 @@ DOMAIN = "leaderboard"
 def mf_adapters() -> list[Adapter]:
     from ._cli.adapter import OPTIONS, complete, describe, load, recognise
     from ._evaluation.protocol import predict
+    from ._reading.tables import id_columns
 
     summary = "a leaderboard of models and tasks"
-    return [Adapter(DOMAIN, summary, recognise, complete, load, predict, OPTIONS, describe=describe)]
+    return [Adapter(DOMAIN, summary, recognise, complete, load, predict, OPTIONS, describe=describe, ids=id_columns)]
 
 
 @hookimpl

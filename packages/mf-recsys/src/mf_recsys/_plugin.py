@@ -19,11 +19,11 @@ OPTIONS = {
 @hookimpl
 def mf_adapters() -> list[Adapter]:
     from ._cli.adapter import complete, load
-    from ._cli.layout import describe, recognise
+    from ._cli.layout import describe, id_columns, recognise
     from ._evaluation.suite import DOMAIN, predict
 
     summary = "users' ratings or events"
-    return [Adapter(DOMAIN, summary, recognise, complete, load, predict, OPTIONS, describe=describe)]
+    return [Adapter(DOMAIN, summary, recognise, complete, load, predict, OPTIONS, describe=describe, ids=id_columns)]
 
 
 @hookimpl

@@ -19,7 +19,7 @@ from .._evaluation.designs import DRAWS, UntreatedPanel, make_source
 from .._panel.long import PanelLayout, flags, numbers
 from .._panel.panel import make_panel
 from .._results.notes import wild_note
-from .forms import dated_columns, from_wide, long_keys, long_layout
+from .forms import dated_columns, from_wide, long_keys, long_layout, wide_units
 
 OPTIONS = {
     "unit": "a long file's column of units",
@@ -47,6 +47,13 @@ def describe(frame: pd.DataFrame, options: Mapping[str, str]) -> str:
     layout = long_layout(frame.rename(columns=str), options.get("unit"), options.get("time"))
     treatment = _treatment_column(frame.rename(columns=str), options, layout)
     return describe_roles({"units": layout.units.name, "periods": layout.periods.name, "treatment": treatment})
+
+
+def id_columns(frame: pd.DataFrame, options: Mapping[str, str]) -> list[Hashable]:
+    if not _is_long(frame, options):
+        return wide_units(frame)
+    keys = long_keys(frame.rename(columns=str), options.get("unit"), options.get("time"))
+    return [keys[0]] if keys else [options["unit"]] if "unit" in options else []
 
 
 def load(frame: pd.DataFrame, options: Mapping[str, str]) -> UntreatedPanel:

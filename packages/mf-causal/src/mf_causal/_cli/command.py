@@ -108,10 +108,10 @@ def att(
     from . import reports
     from .panels import Columns, read_panel
 
-    frame = read(file, reading).frame
+    sheet = read(file, reading)
     study = {"leads": True if leads is None else leads, "elapsed": elapsed}
     with about(file):
-        panel, mask, options = read_panel(frame, Columns(**columns), starts)
+        panel, mask, options = read_panel(sheet, Columns(**columns), starts)
         options |= {"scale": scale, "cooldown": cooldown, "inference": None if inference == "none" else inference}
         groups = options.pop("group", None)
         effect = estimate_att(panel, mask, level=level, **options, **asdict(settings))
@@ -196,9 +196,9 @@ def power(
     from . import reports
     from .panels import Columns, named_units, read_panel
 
-    frame = read(file, reading).frame
+    sheet = read(file, reading)
     with about(file):
-        panel, _, options = read_panel(frame, Columns(**columns), ())
+        panel, _, options = read_panel(sheet, Columns(**columns), ())
         options |= {"target": target, "tests": tests, "scale": scale, "level": level} | (
             {"lifts": lifts} if lifts else {}
         )

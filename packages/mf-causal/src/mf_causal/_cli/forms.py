@@ -52,6 +52,12 @@ def dated_columns(frame: pd.DataFrame) -> pd.Index:
     return dated if len(dated) >= LEAST_SIDE and labels_only and _in_order(dated) else dated[:0]
 
 
+def wide_units(frame: pd.DataFrame) -> list[Hashable]:
+    """Return the first column as that of the units, if it stands beside columns that are named as periods."""
+    periods = dated_columns(frame)
+    return [frame.columns[0]] if len(periods) and frame.columns[0] not in periods else []
+
+
 def from_wide(frame: pd.DataFrame) -> pd.DataFrame:
     """Return a wide file's panel, in order of time. Its first column that is not a period names the units."""
     periods = dated_columns(frame)

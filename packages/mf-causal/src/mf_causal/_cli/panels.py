@@ -11,10 +11,11 @@ import pandas as pd
 from mf_core import InputError
 from mf_core.base import listing, warn
 from mf_core.cli import name_value_pairs
+from mf_core.files import Sheet
 from mf_core.frames import period_name
 
 from .._panel.long import check_columns, flags, lay_out, numbers
-from .forms import from_wide
+from .forms import from_wide, wide_units
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,11 @@ class Columns:
 
 
 def read_panel(
-    frame: pd.DataFrame, columns: Columns, starts: Sequence[str]
+    sheet: Sheet, columns: Columns, starts: Sequence[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]:
     """Return the outcomes, the treated mask, and by name the covariates, clusters, weights and subgroups."""
+    units = [columns.unit] if columns.unit else wide_units(sheet.frame)
+    frame = sheet.with_ids([*units, *filter(None, [columns.cluster, columns.group])]).frame
     keys = {"--unit": columns.unit, "--time": columns.time, "--outcome": columns.outcome}
     traits = [name for name in (columns.cluster, columns.weights, columns.group) if name]
     if not any([*keys.values(), columns.treated]) and not frame.iloc[:, 0].duplicated().any():

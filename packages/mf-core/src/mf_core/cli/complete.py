@@ -88,6 +88,9 @@ def complete(
         adapter = registry.adapter_for(frame, domain, options)
     _check_losses(sheet, file, outputs[0])
     with about(file):
+        if adapter and adapter.ids and not streaming:
+            sheet = sheet.with_ids(adapter.ids(frame, options))
+            frame = sheet.frame
         finisher = Finisher(frame, Additions(only, indicators, interval), whole=not streaming)
         if adapter:
             announce(adapter, frame, options)

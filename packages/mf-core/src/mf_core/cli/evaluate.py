@@ -33,11 +33,12 @@ def evaluate(
     """Hide known cells of FILE, and compare errors with the baselines'."""
     from ..engine.evaluation import Suite, evaluate, summarise
 
-    frame = read(file, reading).frame
-    adapter = registry.adapter_for(frame, domain, options, designs + baselines)
+    sheet = read(file, reading)
+    adapter = registry.adapter_for(sheet.frame, domain, options, designs + baselines)
     if adapter is None:
         raise InputError(f"{file}: no installed plugin reads this kind of data; mf-tabular reads any table")
     with about(file):
+        frame = sheet.with_ids(adapter.ids(sheet.frame, options) if adapter.ids else ()).frame
         announce(adapter, frame, options)
         suite = Suite(*(registry.gather(kind, adapter.domain) for kind in ("designs", "baselines", "metrics")))
         scores = evaluate(adapter.predict, suite, adapter.load(frame, options), settings, designs, baselines)

@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -71,6 +71,19 @@ class Sheet:
     def is_start_of(self, frame: pd.DataFrame) -> bool:
         """Whether `frame` has these rows and columns, and perhaps more columns after them."""
         return len(frame) == len(self.frame) and frame.columns[: self.frame.shape[1]].equals(self.frame.columns)
+
+    def with_ids(self, names: Iterable[Hashable]) -> "Sheet":
+        """Return the sheet with these columns as text wherever numbers would not keep their ids, as with 1.1 and 1.10.
+
+        Whole numbers that are written 7.0 stay numbers, since that is how pandas writes integers beside a gap.
+        """
+        frame, wanted = self.frame.copy(deep=False), set(map(str, names))
+        for label, numbers in self.frame.items():
+            if str(label) in wanted and numbers.dtype.kind == "f" and self.dialect is not None:
+                typed = self.columns[label].raw.to_pandas().str.strip().where(numbers.notna())
+                if (numbers % 1 > 0).any() or typed.nunique() > numbers.nunique():
+                    frame[label] = typed
+        return replace(self, frame=frame)
 
 
 Part = tuple[pd.DataFrame, Sheet | None]  # some rows, and what they were read as

@@ -104,6 +104,11 @@ def wild_values(cells: Floats) -> Mask:
     return extent.coded(cells) | ((extent.excess(cells) > GAP) & extent.implausible(cells))
 
 
+def missing_codes(cells: Floats) -> Mask:
+    """Mark the usual codes for a missing value, such as -999, that lie far from the other cells on their scale."""
+    return find_extent(cells[~np.isnan(cells)]).coded(cells)
+
+
 def wild_in_panel(values: Floats, treated: Mask | bool = False) -> Mask:
     """Mark the cells of units × periods that are far from what their unit and their period lead one to expect.
 

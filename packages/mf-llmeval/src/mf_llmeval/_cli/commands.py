@@ -234,7 +234,8 @@ def _frontier_check(
 
 
 def _read_costs(path: Path) -> dict[Any, Any]:
-    frame = read(path, ReadOptions()).frame
+    sheet = read(path, ReadOptions())
+    frame = sheet.with_ids(sheet.frame.columns[:1]).frame
     if frame.shape[1] != 2 or not frame.iloc[:, 0].is_unique:
         raise InputError(f"{path}: costs take two columns, task and cost, and one row for each task")
     return dict(frame.itertuples(index=False))

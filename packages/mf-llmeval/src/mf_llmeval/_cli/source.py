@@ -47,14 +47,14 @@ class BoardSource:
         from .._reading.folders import holds_results
         from .._reading.loading import Request, load_path
 
-        table = None if holds_results(path) else read(path, self.reading).frame
+        sheet = None if holds_results(path) else read(path, self.reading)
         if like is None:
             request = Request(self.columns, self.metrics, self.setup, self.groups, self.questions)
         else:
-            columns = {role: name for role, name in self.columns.items() if table is None or name in table}
+            columns = {role: name for role, name in self.columns.items() if sheet is None or name in sheet.frame}
             free = {name: value for name, value in self.setup.items() if value == "any"}
             request = Request(self.columns if path == self.path else columns, self.metrics, free, like=like)
-        board = load_path(path, table, request)
+        board = load_path(path, sheet, request)
         click.echo(f"{path}: {_describe(board)}.", err=True)
         for name, reason in board.skipped.items() if self.list_skipped else ():
             click.echo(f"  skipped {name}: {reason}", err=True)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from mf_core import InputError
 from mf_core.base import about, warn
-from mf_core.files import read_table
+from mf_core.files import Sheet, read_table
 
 from .._board.groups import Groups, Parts, members_of, one_level, restricted
 from .._board.leaderboard import Leaderboard, holds_answers, with_error_columns
@@ -24,7 +24,7 @@ from .formats import opencompass, responses, samples
 from .merging import Preferences, merge_answers, merge_scores
 from .metrics import Metrics
 from .rows import from_rows
-from .tables import find_layout, from_table, run_columns
+from .tables import find_layout, from_table, id_columns, run_columns
 
 LONGEST_WARNING = 240  # characters; further reasons are left to `skipped`
 
@@ -78,13 +78,15 @@ def load_scores(
     path = Path(source)
     if not path.exists():
         raise InputError(f"{path} does not exist")
-    return load_path(path, None if holds_results(path) else read_table(path).frame, request)
+    return load_path(path, None if holds_results(path) else read_table(path), request)
 
 
-def load_path(path: Path, table: pd.DataFrame | None, request: Request) -> Leaderboard:
-    """Return the leaderboard at `path`. `table` is what the file holds, or None if the path holds results."""
+def load_path(path: Path, sheet: Sheet | None, request: Request) -> Leaderboard:
+    """Return the leaderboard at `path`. `sheet` is what the file holds, or None if the path holds results."""
     with about(path):
-        return _warn_of_skipped(_from_results(path, request) if table is None else _from_frame(table, request))
+        if sheet is None:
+            return _warn_of_skipped(_from_results(path, request))
+        return _warn_of_skipped(_from_frame(sheet.with_ids(id_columns(sheet.frame, request.columns)).frame, request))
 
 
 def _from_results(path: Path, request: Request) -> Leaderboard:

@@ -52,6 +52,11 @@ def usual_column(frame: pd.DataFrame, role: str) -> Any:
     return _column_among(frame, ROLES[role])
 
 
+def id_columns(frame: pd.DataFrame, columns: Mapping[str, Any]) -> list[Any]:
+    """Return the columns that are named, by `columns` or by their usual names, as those of the models and the tasks."""
+    return [name for role in ("model", "task") if (name := columns.get(role, usual_column(frame, role))) is not None]
+
+
 def run_columns(frame: pd.DataFrame, layout: ScoreColumns) -> dict[str, Any]:
     """Return the columns that give each row's metric and set-up."""
     found = {field: _column_among(frame, spellings) for field, spellings in RUN_COLUMNS.items()}

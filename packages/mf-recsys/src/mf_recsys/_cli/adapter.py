@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import warn
 from mf_core.plugins import Settings
 
 from .._evaluation.suite import as_evaluated
@@ -15,7 +14,7 @@ from . import layout
 
 
 def complete(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings) -> pd.DataFrame:
-    feedback = _read(frame, options)
+    feedback = layout.load(frame, options)
     if feedback.implicit:
         raise InputError(
             "events have no ratings to fill; mf recommend makes lists from them. To fill a column, name it with "
@@ -30,12 +29,4 @@ def complete(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings
 
 
 def load(frame: pd.DataFrame, options: Mapping[str, str]) -> Feedback:
-    return as_evaluated(_read(frame, options))
-
-
-def _read(frame: pd.DataFrame, options: Mapping[str, str]) -> Feedback:
-    """Read the feedback. These commands get a file's numbers and not its text, which ids with decimals would need."""
-    for name in layout.id_columns(frame, options):
-        if frame[name].dtype.kind == "f" and (frame[name] % 1 > 0).any():
-            warn(f"the ids in column {name!r} are read as numbers, so 1.1 and 1.10 count as one")
-    return layout.load(frame, options)
+    return as_evaluated(layout.load(frame, options))

@@ -1,6 +1,6 @@
 """The recommender behind `mf recommend`, where ids come as text and from several files."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +76,7 @@ class Session:
         known = {role.replace("count", "rating"): name for role, name in still_present(remembered, sheet.frame).items()}
         options = {**known, **self.options, "implicit": str(implicit)}
         with about(file):
-            frame = _with_typed_ids(sheet, layout.id_columns(sheet.frame, options))
+            frame = sheet.with_ids(layout.id_columns(sheet.frame, options)).frame
             feedback = layout.load(frame, options, time_kind)
             click.echo(f"Read {len(feedback.rows):,} {feedback.noun}: {layout.describe(frame, options)}.", err=True)
         return in_order_of_appearance(feedback, layout.roles(frame, options))
@@ -88,7 +88,7 @@ class Session:
         user, item = (names[role] if names.get(role) in frame else named(frame, role) for role in ("user", "item"))
         if item is None or (shared and user is not None):
             raise InputError(f"{file} needs a header that names a column 'item'{', and none of users' * shared}")
-        frame = _with_typed_ids(sheet, [name for name in (user, item) if name is not None]).dropna(subset=[item])
+        frame = sheet.with_ids(name for name in (user, item) if name is not None).frame.dropna(subset=[item])
         items = self._ids("item", frame[item])
         if user is None:
             return items.tolist()
@@ -113,21 +113,6 @@ class Session:
             if name not in known:
                 raise InputError(f"{role} {name!r} has no {noun}; the {role}s look like {next(iter(known))!r}{remedy}")
         return [known[name] for name in names]
-
-
-def _with_typed_ids(sheet: Any, names: Iterable[Hashable]) -> pd.DataFrame:
-    """Return a file's table, with these columns as their text wherever numbers would not keep it, as with 1.10.
-
-    Whole numbers that are written 7.0 stay numbers, since that is how pandas writes integers beside a gap.
-    """
-    frame = sheet.frame.copy(deep=False)
-    for name in names:
-        numbers = frame[name]
-        if numbers.dtype.kind == "f" and sheet.dialect is not None:
-            typed = sheet.columns[name].raw.to_pandas().str.strip().where(numbers.notna())
-            if (numbers % 1 > 0).any() or typed.nunique() > numbers.nunique():
-                frame[name] = typed
-    return frame
 
 
 def _rounded(lists: pd.DataFrame) -> pd.DataFrame:
