@@ -103,8 +103,36 @@ def test_an_empty_column_is_named_and_leaves_the_others_alone(model):
     frame = pd.DataFrame(related(rows=6, columns=2)[1], columns=["a", "b"])
     with pytest.warns(InputWarning, match="column 'c'"):
         filled = complete(frame.assign(c=nan), model=model).values
-    assert filled["c"].to_numpy() == pytest.approx([np.nanmean(frame)] * 6)
+    assert filled["c"].isna().all()
     pd.testing.assert_frame_equal(filled[["a", "b"]], complete(frame, model=model).values)
+
+
+@pytest.mark.parametrize("walks", [False, True])
+def test_an_empty_period_follows_each_unit(walks):
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=(80, 40))
+    truth = rng.normal(0, 100, (80, 1)) + (noise.cumsum(1) if walks else noise)
+    empty = np.isin(range(40), [0, 9, 20, 21, 22])
+    result = complete(np.where(empty, nan, truth), ordered=True, model="draft")
+    assert result.values[:, 9] == pytest.approx(truth[:, [8, 10]].mean(1))
+    assert result.values[:, 0] == pytest.approx(truth[:, 1])
+    low, high = result.interval(0.9)
+    assert ((low < truth) & (truth < high))[:, empty].mean() == pytest.approx(0.9, abs=0.05)
+    assert np.isfinite(result.sample(2)).all()
+
+
+def test_a_code_in_a_panel_spoils_no_fill():
+    rng = np.random.default_rng(0)
+    given = rng.normal(50, 5, (30, 1)) + rng.normal(size=(30, 20)).cumsum(1)
+    given[3, 5] = nan
+    coded = given.copy()
+    coded[3, 6], given[3, 6] = -999, nan
+    with pytest.warns(InputWarning, match="set aside: -999 in row 3, column 6"):
+        filled = complete(coded, ordered=True, model="draft").values
+    assert filled[3, 5:7] == pytest.approx([complete(given, ordered=True, model="draft").values[3, 5], -999])
+    with pytest.warns(InputWarning, match="set aside: -999 in row 0, column 6"):
+        new = Context(given[4:], ordered=True, model="draft").complete(coded[3:4]).values
+    assert abs(new[0, 5] - given[3, 4]) < 4
 
 
 @both_models

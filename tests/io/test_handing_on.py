@@ -62,7 +62,9 @@ def test_each_draw_gets_a_file(complete, trial, tmp_path):
     assert first.notna().all().all()
     assert_frame_equal(second.mask(trial.isna()), trial)
     assert not first.equals(second)
-    assert "out_2.csv.gz is from an earlier run" in complete("in.csv", "-o", "out.csv.gz", "--draws", 1).stderr
+    fewer = complete("in.csv", "-o", "out.csv.gz", "--draws", 1, "--seed", 1, status=2)
+    assert "out_2.csv.gz is from an earlier run" in fewer.stderr
+    assert_frame_equal(pd.read_csv("out_1.csv.gz"), first)
     (tmp_path / "in.csv").rename("in_1.csv")
     assert "is the input" in complete("in_1.csv", "-o", "in.csv", "--draws", 2, "--overwrite", status=2).stderr
 

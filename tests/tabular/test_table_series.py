@@ -259,7 +259,7 @@ def test_the_command_line_finds_the_time_and_the_subject(mf, tmp_path):
     assert filled.sex.equals(truth.sex)
     assert rmse((filled.height - truth.height)[given.height.isna()]) < 1.4
     assert "filled whole" in mf("complete", path, "--stream", "--set", "by=id").stderr
-    assert "give --as series" in mf("complete", path, "--stream", "--as", "table", "--model", "draft").stderr
+    assert "Warning" not in mf("complete", path, "--stream", "--as", "table", "--model", "draft").stderr
     report = mf("evaluate", path, "--model", "draft").stdout
     assert all(word in report for word in ("own-gaps", "interpolation", "90% coverage"))
 

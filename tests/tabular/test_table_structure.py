@@ -68,17 +68,6 @@ def test_intervals_leave_out_what_was_not_asked(imputer, people):
     assert low.months.notna().tolist() == (low.months <= high.months).tolist() == table.left.tolist()
 
 
-def test_gaps_that_follow_a_level_are_named_once_with_a_remedy_that_works(imputer, people):
-    table = people.assign(months=people.kg.where(people.left))
-    with pytest.warns(InputWarning) as said:
-        imputer().fit(table).transform(table)
-    (message,) = (str(warning.message) for warning in said)
-    assert f"'months' in all {(~table.left).sum()} rows where left in [False]" in message
-    assert message.endswith("where={'reason': 'left not in [False]'}")
-    filled = imputer(where=dict.fromkeys(["reason", "months"], "left not in [False]")).fit_transform(table)
-    assert_frame_equal(filled, table)
-
-
 def test_rules_that_the_cells_contradict_are_named(imputer, people):
     with pytest.warns(InputWarning, match="'bmi' differs from 'kg / m' in 120 observed rows"):
         imputer(derived={"bmi": "kg / m"}, where={"reason": "left"}).fit_transform(people)

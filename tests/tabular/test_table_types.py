@@ -146,11 +146,24 @@ def test_the_user_can_overrule_the_guess(imputer):
     assert np.isnan(filled.keep[0])
 
 
-def test_an_empty_column_is_zero_and_changes_nothing(imputer):
+@pytest.mark.parametrize("rules", [{}, {"bounds": {"c": (1, 2), "a": (None, "c")}}, {"where": {"c": "b > 3"}}])
+def test_an_empty_column_stays_empty_and_changes_nothing(imputer, rules):
     given = pd.DataFrame({"a": [1, 2, 3, None, 5, 6], "b": [2, None, 5, 8, 9, 13], "c": np.nan})
-    with pytest.warns(InputWarning, match="column 'c'; it is filled with 0"):
-        filled = imputer().fit_transform(given)
-    assert_frame_equal(filled, imputer().fit_transform(given[["a", "b"]]).assign(c=0.0))
+    with pytest.warns(InputWarning, match="'c' .nothing observed"):
+        fitted = imputer(**rules).fit(given)
+    assert fitted.passed_through_ == ["c"]
+    assert fitted.sample(given, 1)[0].c.isna().all()
+    np.testing.assert_allclose(
+        fitted.transform(given), imputer().fit_transform(given[["a", "b"]]).assign(c=np.nan), atol=0.1
+    )
+
+
+def test_a_model_gets_a_constant_for_an_empty_column(imputer):
+    given = pd.DataFrame({"a": [1, 2, 3, None, 5, 6], "b": [2, None, 5, 8, 9, 13], "c": np.nan})
+    expected = imputer().fit_transform(given[["a", "b"]]).assign(c=0.0)
+    for arguments in ((given, range(6)), (given.to_numpy(),)):
+        with pytest.warns(InputWarning, match="it is filled with 0"):
+            np.testing.assert_array_equal(imputer().fit_transform(*arguments), expected)
 
 
 def test_no_gaps_gives_a_copy_without_running_the_model(imputer, whole, monkeypatch):

@@ -6,7 +6,6 @@ from .arrays import (
     as_array as as_array,
     as_matrix as as_matrix,
     cell_name as cell_name,
-    column_name as column_name,
     mean_and_deviation as mean_and_deviation,
     root_mean_square as root_mean_square,
     standardise as standardise,

@@ -74,11 +74,13 @@ def complete(
         streaming = bool(able) and not (output and output.suffix.lower() in WHOLE_ONLY)
         if stream and not streaming:
             reason = f"{adapter.summary} is filled whole" if adapter and not able else f"{output} is written whole"
-            raise InputError(f"{file} cannot be streamed, since {reason}; leave out --stream")
+            raise _not_streamed(file, reason)
     sheet = source.sample(settings.seed) if streaming else source.whole()
-    if streaming and not stream:  # a sample of the whole file may show what its first rows did not, such as a series
+    if streaming:  # a sample of the whole file may show what its first rows did not, such as a series
         sheet.frame.attrs["part"] = True
         if (better := registry.adapter_for(sheet.frame, domain, options)) and not better.stream:
+            if stream:
+                raise _not_streamed(file, f"{better.summary} is filled whole")
             streaming, sheet = False, source.whole()
     report(sheet)
     frame = sheet.frame
@@ -121,6 +123,10 @@ def complete(
         click.echo(line, err=True)
 
 
+def _not_streamed(file: Path, reason: str) -> InputError:
+    return InputError(f"{file} cannot be streamed, since {reason}; leave out --stream")
+
+
 def _numbered(output: Path | None, count: int) -> list[Path | None]:
     from ..files.text import COMPRESSIONS
 
@@ -129,7 +135,7 @@ def _numbered(output: Path | None, count: int) -> list[Path | None]:
     ending = "".join(output.suffixes[-2 if output.suffix.lower() in COMPRESSIONS else -1 :])
     *paths, beyond = (output.with_name(f"{output.name.removesuffix(ending)}_{n + 1}{ending}") for n in range(count + 1))
     if beyond.exists():
-        warn(f"{beyond} is from an earlier run; do not pool it with these")
+        raise InputError(f"{beyond} is from an earlier run, and could be pooled with these; delete it or change -o")
     return [*paths]
 
 
@@ -139,7 +145,7 @@ def _check_losses(sheet: Sheet, file: Path, output: Path | None) -> None:
     if lost := ", ".join(losses(sheet, output)):
         if overwrites(output, sheet):
             raise InputError(f"{file} is not overwritten, since its {lost} cannot be kept; give -o another name")
-        warn(f"the output cannot keep these as they are in {file}: {lost}")
+        warn(f"the output cannot keep these as they are in {file}, so keep that file too: {lost}")
 
 
 def _analyse(

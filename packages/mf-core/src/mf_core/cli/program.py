@@ -46,7 +46,7 @@ class _Program(click.Group):
             raise _Mistake(" ".join(str(error).splitlines())) from error
         finally:
             for name, reason in self.registry.broken.items():
-                warn(f"plugin {name} is broken and was skipped: {reason}")
+                warn(f"plugin {name} is broken and was skipped: {reason}. Upgrade or uninstall it")
 
 
 @click.command()

@@ -1,6 +1,6 @@
 """Completing dense rows against a grid: screened, and then read by the blend. It warns of no cell."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -9,9 +9,10 @@ import torch
 
 from ..base import Distribution, Expert, Floats, Grid, Piecewise, Rescaled, RowIndex, isolated
 from ..plugins import Settings
-from ..screening.screen import Screen, Screened
+from ..screening.screen import Screened
 from .blend import Blend
 from .completion import Axes, Completion
+from .interpolation import empty_periods
 from .models import SavedFit, prepare
 
 
@@ -22,7 +23,7 @@ class Completer:
         self,
         grid: Grid,
         settings: Settings,
-        screen: Screen | None = None,
+        screen: Callable[[Floats], Screened] | None = None,
         saved: SavedFit | None = None,
         learners: Mapping[str, Expert] | None = None,
     ) -> None:
@@ -57,11 +58,13 @@ class Completer:
         blend = self.fit()
         screened = self.screen(rows)
         places = self._fitted_rows.find(screened.tame[:, self._grid.varied])[row]
-        old = np.flatnonzero(places >= 0)
-        new = np.flatnonzero(places < 0)
+        bridged, bridges = empty_periods(self._grid, screened.tame, (row, column))
+        old = np.flatnonzero((places >= 0) & ~bridged)
+        new = np.flatnonzero((places < 0) & ~bridged)
         pieces = [
             (old, blend.predict(None, (places[old], column[old]))),
             (new, blend.predict(replace(self._grid, cells=screened.tame), (row[new], column[new]))),
+            (np.flatnonzero(bridged), bridges),
         ]
         distribution: Distribution = Piecewise(len(row), pieces)
         if screened.stretch is not None:

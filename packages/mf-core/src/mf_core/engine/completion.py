@@ -35,6 +35,7 @@ STUDENT_SCALE = 0.8  # a Student distribution of this scale has the 90% interval
 class Axes:
     index: pd.Index
     columns: pd.Index
+    empty: Mask | bool = False  # the columns whose gaps stay
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +117,10 @@ class Completion:
     def _matrix(self, observed: Floats | float, gaps: Tensor, bound: float = _LARGEST) -> Any:
         matrix = np.full(self._given.shape, observed)
         matrix[self._missing] = gaps.numpy().clip(-bound, bound)
-        return matrix if self._labels is None else pd.DataFrame(matrix, self._labels.index, self._labels.columns)
+        if self._labels is None:
+            return matrix
+        matrix[self._missing & self._labels.empty] = np.nan
+        return pd.DataFrame(matrix, self._labels.index, self._labels.columns)
 
 
 @isolated

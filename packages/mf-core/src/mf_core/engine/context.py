@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base import Floats, Grid, InputError, as_matrix, cell_name, column_name, warn, without_copies
+from ..base import Floats, Grid, InputError, as_matrix, cell_name, listing, warn, without_copies
 from ..plugins import Settings
-from ..screening.screen import Screen
-from ..screening.wild import describe_wild, wild_in_panel
+from ..screening.screen import PanelScreen, Screen
+from ..screening.wild import describe_wild
 from .completer import Completer
 from .completion import Axes, Completion
 from .models import ModelSpec
@@ -59,11 +59,18 @@ class Context:
         self._names = data.columns if isinstance(data, pd.DataFrame) else None
         self._keep_extremes = bool(keep_extremes)
         distinct = replace(self._grid, cells=self._grid.values[without_copies(self._grid.values)])
-        screen = None if distinct.periods else Screen(distinct, self._keep_extremes)
+        screen: PanelScreen | Screen | None = None
+        if not distinct.periods:
+            screen = Screen(distinct, self._keep_extremes)
+        elif not keep_extremes:
+            screen = PanelScreen(distinct.values)
         self._completer = Completer(distinct, Settings(model, device, seed), screen)
-        if empty := [column_name(data, int(column)) for column in np.flatnonzero(~self._grid.observed.any(0))]:
-            warn(f"nothing is observed in column {', '.join(empty)}; it is filled with the mean of all observed cells")
-        self._warn_of_wild(data, self._grid.values, new=False)
+        self._empty = ~self._grid.observed.any(0) & (not self._grid.periods)
+        if self._empty.any():
+            fate = "is filled with the mean of all observed cells" if self._names is None else "stays empty"
+            names = np.flatnonzero(self._empty).tolist() if self._names is None else self._names[self._empty]
+            warn(f"nothing is observed in column {listing(names)}, so it {fate}; drop it")
+        self._warn_of_wild(data, self._grid.values)
 
     def fit(self) -> "Context":
         """Fit the experts now, so that the first answer is quick, and return the context."""
@@ -74,8 +81,8 @@ class Context:
         """Return the `Completion` of `rows` over the context's columns. No row's answer depends on the others."""
         values = self._aligned(rows)
         if not np.array_equal(values, self._grid.values, equal_nan=True):
-            self._warn_of_wild(rows, values, new=True)
-        labels = Axes(rows.index, rows.columns) if isinstance(rows, pd.DataFrame) else None
+            self._warn_of_wild(rows, values)
+        labels = Axes(rows.index, rows.columns, self._empty) if isinstance(rows, pd.DataFrame) else None
         return self._completer.complete(values, labels)
 
     def _aligned(self, rows: Any) -> Floats:
@@ -87,18 +94,13 @@ class Context:
             raise InputError(f"the columns must be the context's, in order: {self._names.tolist()}")
         return values
 
-    def _warn_of_wild(self, data: Any, values: Floats, new: bool) -> None:
+    def _warn_of_wild(self, data: Any, values: Floats) -> None:
         if self._keep_extremes:
             return
-        if self._grid.periods:
-            wild = wild_in_panel(np.concatenate([self._grid.values, values]) if new else values)[-len(values) :]
-        else:
-            wild = self._completer.screen(values).wild
-        if wild.any():
+        if (wild := self._completer.screen(values).wild).any():
             cells = describe_wild(values, wild, lambda *at: f"{values[at]:.12g} in {cell_name(data, *at)}")
-            fate = "used as given, and may spoil the fills" if self._grid.periods else "set aside"
             warn(
-                f"far from all other values, and {fate}: {cells}. "
+                f"far from all other values, and set aside: {cells}. "
                 "Correct it or make it a gap; if it is real, pass keep_extremes=True"
             )
 

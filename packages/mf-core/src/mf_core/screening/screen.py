@@ -21,8 +21,8 @@ import pandas as pd
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from ..base import Floats, Grid, Mask, shuffled_rows
-from .wild import GAP, Extent, find_extent
+from ..base import Floats, Grid, Mask, RowIndex, shuffled_rows
+from .wild import GAP, Extent, find_extent, wild_in_panel
 
 SAMPLE_ROWS = 2048  # the most rows on which the columns' correlations are measured
 # Correlations from which a column can support a far cell, contradict it, and grow in step with it.
@@ -166,6 +166,22 @@ class Screen:
         values, extent = self._values, self.extent
         sizes = np.where((extent.excess(values) > 1) | extent.coded(values), np.nan, extent.sizes(values))
         return sizes if len(sizes) <= SAMPLE_ROWS else sizes[shuffled_rows(sizes, 0)[:SAMPLE_ROWS]]
+
+
+class PanelScreen:
+    """The screen of a matrix of units × periods. New rows are judged together with the fitted ones."""
+
+    def __init__(self, values: Floats) -> None:
+        self._values = values
+        self._rows = RowIndex(values)
+        self._wild = wild_in_panel(values)
+
+    def __call__(self, rows: Floats) -> Screened:
+        places = self._rows.find(rows)
+        wild = self._wild[places]
+        if (new := places < 0).any():
+            wild[new] = wild_in_panel(np.concatenate([self._values, rows[new]]))[len(self._values) :]
+        return Screened(np.where(wild, np.nan, rows), wild, None)
 
 
 def _joined(extents: list[Extent]) -> Extent:

@@ -5,17 +5,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import click
 import numpy as np
 import pandas as pd
 
 from mf_core import InputError
 from mf_core.base import warn
-from mf_core.frames import as_typed
+from mf_core.frames import as_typed, switched_on
 from mf_core.plugins import Analysis, Estimate, Settings
 
 from .._evaluation.designs import MOST_ROWS, Table
-from .._fill.filler import IN_A_FILE, CodeFiller, warn_of_wild
-from .._fill.recognition import HINT, plain_series
+from .._fill.filler import IN_A_FILE, CodeFiller, wild_warning
 from .._fill.timing import Timing
 from .._imputer.answers import Answers, FrameAnswers
 from .._schema.columns import Numbers, Passed, Times
@@ -23,6 +23,7 @@ from .._schema.names import extreme_columns
 from .._schema.schema import Rules, Schema
 from .precision import Precision
 
+WITH_WILD = ", with wild values"
 OPTIONS = {
     "categorical": "columns to treat as labels, as a,b",
     "passthrough": "columns to neither use nor fill, as a,b",
@@ -30,6 +31,7 @@ OPTIONS = {
     "where": "fill a column only where an expression holds, as 'reason:left == 1;packs:smokes'",
     "derived": "compute a column from the filled row, as 'bmi:kg / m**2;net:gross - tax'",
     "circular": "columns of angles with the length of a turn, as wind:360,hour:24; leave it empty for plain numbers",
+    "fill_skipped": "yes or no: whether to fill questions that some rows seem to skip on purpose",
     "keep_extremes": "columns whose far values are real, as a,b",
 }
 
@@ -45,18 +47,23 @@ def analyse(
     schema = _infer(frame, options, timing)
     fitted = Answers.of(frame, schema, settings, _extremes(frame, options), timing, past_only)
     filler = fitted.filler
-    if frame.attrs.get("part") and plain_series(frame):
-        warn(f"{HINT}, since the file is streamed; if it fits in memory, give --as series")
     precision = Precision(schema, fitted.observed, fitted.censoring.fitted.cells.sum(0))
     fitted = replace(fitted, rounding=precision.round, coded=precision.levels.keys())
-    fitted.check(frame, '--set "where={column}:{condition}"')
-    named: set[float] = set()  # a stream's chunks name each wild value once
+    fill_skipped = switched_on(options, "fill_skipped") if "fill_skipped" in options else None
+    fitted = fitted.checked(frame, fill_skipped, ("--set fill_skipped=yes", "--set fill_skipped=no"))
+    treatment = {name: precision.describe(index) for index, name in enumerate(schema.names)}
+    for index in {index for index, _, _ in fitted.schema.skips}:
+        treatment[schema.names[index]] += ", skipped by some rows"
+    if timing:
+        treatment |= {name: "the time" if name == timing.time else "the subject" for name in timing.keys(frame)}
+    said: set[str] = set()
 
     def read(rows: pd.DataFrame) -> FrameAnswers:
-        answers = fitted.to(rows)
-        wild = answers.wild & ~np.isin(answers.codes, list(named))
-        warn_of_wild(rows, answers.codes, wild, IN_A_FILE)
-        named.update(answers.codes[wild])
+        answers = fitted.to(rows, said)
+        if answers.wild.any():
+            answers.warn_once("wild", wild_warning(rows, answers.codes, answers.wild, IN_A_FILE))
+        for name in rows.columns[answers.wild.any(0)]:  # the closing table tells of those in a stream's later chunks
+            treatment[name] = treatment[name].removesuffix(WITH_WILD) + WITH_WILD
         return answers
 
     def interval(rows: pd.DataFrame, level: float) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -66,7 +73,7 @@ def analyse(
 
     return Analysis(
         lambda rows: read(rows).point(),
-        {name: precision.describe(index) for index, name in enumerate(schema.names)},
+        treatment,
         lambda rows, count: read(rows).draws(count),
         interval,
     )
@@ -82,7 +89,7 @@ def complete(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings
 
 def load(frame: pd.DataFrame, options: Mapping[str, str]) -> Table:
     if len(frame) > MOST_ROWS:
-        warn(f"each hold-out uses a random {MOST_ROWS:,} of the {len(frame):,} rows")
+        click.echo(f"Each hold-out uses a random {MOST_ROWS:,} of the {len(frame):,} rows.", err=True)
     return as_table(frame, options)
 
 
@@ -92,7 +99,8 @@ def as_table(frame: pd.DataFrame, options: Mapping[str, str], timing: Timing | N
     codes = schema.read(frame)
     keep_extremes = _extremes(frame, options)
     wild = CodeFiller(schema.columns, codes, Settings("draft", "cpu"), keep_extremes).wild(codes)
-    warn_of_wild(frame, codes, wild, IN_A_FILE)
+    if wild.any():
+        warn(wild_warning(frame, codes, wild, IN_A_FILE))
     # The metrics and the baselines take angles for plain numbers.
     columns = [replace(c, period=0.0) if isinstance(c := schema.columns[index], Numbers) else c for index in used]
     return Table(np.where(wild, np.nan, codes)[:, used], columns, np.flatnonzero(np.isin(used, keep_extremes)).tolist())
@@ -124,15 +132,10 @@ def _infer(frame: pd.DataFrame, options: Mapping[str, str], timing: Timing | Non
             raise InputError(f"circular takes COLUMN:TURN, such as wind:360; got {item!r}")
         circular[as_typed(frame.columns, found[1])] = found[2] and float(found[2])
     where, derived = (_expressions(frame, options.get(option, ""), option) for option in ("where", "derived"))
-    # A file does not say what its empty column would hold, so zeros there would be invented.
-    empty = [name for name, cells in frame.items() if cells.isna().all() and name not in derived]
     categorical, passed = (named_columns(frame, options.get(option, "")) for option in ("categorical", "passthrough"))
     categorical += [name for name in frame.attrs.get("labelled", []) if name not in bounds]
     passed += timing.keys(frame) if timing else []
-    schema = Schema.infer(frame, Rules(categorical, passed + empty, bounds, None, where, derived, circular))
-    if empty:
-        warn(f"passed through, because nothing is observed there: {', '.join(map(repr, empty))}")
-    return schema
+    return Schema.infer(frame, Rules(categorical, passed, bounds, None, where, derived, circular))
 
 
 def _expressions(frame: pd.DataFrame, text: str, option: str) -> dict[Any, str]:

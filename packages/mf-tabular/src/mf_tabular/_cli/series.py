@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
+import click
 import numpy as np
 import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import listing, warn
+from mf_core.base import listing
 from mf_core.frames import as_typed, switched_on
 from mf_core.plugins import Analysis, Estimate, Settings
 
@@ -42,10 +42,7 @@ def describe(frame: pd.DataFrame, options: Mapping[str, str]) -> str:
 
 
 def analyse(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings) -> Analysis:
-    time, by = _roles(frame, options)
-    found = table.analyse(frame, options, settings, _timing(frame, options), switched_on(options, "past_only"))
-    roles = {time: "the time"} | dict.fromkeys(by, "the subject")
-    return replace(found, treatment={name: roles.get(name, text) for name, text in found.treatment.items()})
+    return table.analyse(frame, options, settings, _timing(frame, options), switched_on(options, "past_only"))
 
 
 def complete(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings) -> pd.DataFrame:
@@ -57,7 +54,9 @@ def load(frame: pd.DataFrame, options: Mapping[str, str]) -> Series:
     timeline = timing.read(frame)
     cells = table.as_table(frame, options, timing)
     if len(frame) > MOST_ROWS:
-        warn(f"each hold-out uses the last {MOST_ROWS:,} of the {len(frame):,} rows, in order of subject and time")
+        click.echo(
+            f"Each hold-out uses the last {MOST_ROWS:,} of the {len(frame):,} rows, by subject and time.", err=True
+        )
     rows = np.lexsort((timeline.time, timeline.subject))[-MOST_ROWS:]
     return Series(
         cells.codes[rows],

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mf_core import Completion
-from mf_core.base import Expert, Floats, Grid, Indices, Mask, Timeline, cell_name, warn, without_copies
+from mf_core.base import Expert, Floats, Grid, Indices, Mask, Timeline, cell_name, without_copies
 from mf_core.engine import Completer, SavedFit, as_angles, label_chances, truncated
 from mf_core.plugins import Settings
 from mf_core.screening import Screen, describe_wild
@@ -223,12 +223,11 @@ def pick(chances: Floats, levels: Floats) -> Floats:
     return (chances.cumsum(1)[:, :-1] < levels[:, None]).sum(1).astype(float)
 
 
-def warn_of_wild(frame: pd.DataFrame, codes: Floats, wild: Mask, remedy: str) -> None:
+def wild_warning(frame: pd.DataFrame, codes: Floats, wild: Mask, remedy: str) -> str:
     def place(row: int, column: int) -> str:
         return f"{str(frame.iat[row, column]).removesuffix('.0')} in {cell_name(frame, row, column)}"
 
-    if wild.any():
-        warn(
-            "far from all other values, so left as it is and not used in any fill: "
-            f"{describe_wild(codes, wild, place)}. Correct it, or {remedy}"
-        )
+    return (
+        "far from all other values, so left as it is and not used in any fill: "
+        f"{describe_wild(codes, wild, place)}. Correct it, or {remedy}"
+    )

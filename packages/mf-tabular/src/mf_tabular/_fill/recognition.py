@@ -27,7 +27,6 @@ LEAST_ROWS, MOST_ROWS, MOST_CANDIDATES = 30, 20_000, 4  # rows beyond the most a
 DISTINCT = 0.95  # the share of the rows that a time and subject must tell apart
 PERSISTENT = 0.5  # the rank correlation with an earlier cell from which a column follows its past
 LAGS = 1, 4, 5, 7, 12, 24, 48, 52, 168  # the previous cell, and those a usual cycle of the calendar back
-HINT = "the rows look like a series in time, but each is filled without its neighbours"
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A fitted table's answers for the rows of a frame: fills, intervals, probabilities and draws that keep its rules."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from typing import Any, Self
 
@@ -30,7 +30,7 @@ from .._fill.filler import CodeFiller, Cuts
 from .._fill.series import make_filler
 from .._fill.timing import Timing
 from .._rules.formulas import Formulas, Rounding, Rows
-from .._rules.skips import warn_of_skips
+from .._rules.skips import choose_skips, skipped_cells
 from .._schema.columns import Numbers
 from .._schema.schema import Schema
 
@@ -79,15 +79,17 @@ class Answers:
         cells = self.censoring.fitted.cells
         return np.where(cells, np.nan, self.filler.screened) if cells.any() else self.filler.screened
 
-    def check(self, frame: pd.DataFrame, remedy: str) -> None:
-        """Check the rules against the fitted frame. `remedy` spells `where` for a `{column}` and a `{condition}`."""
+    def checked(self, frame: pd.DataFrame, fill_skipped: bool | None, spelling: tuple[str, str]) -> Self:
+        """Check the rules against the fitted frame, and return the fit with the skips that it is to keep."""
         self.formulas.check(frame)
-        warn_of_skips(self.schema, self.filler.codes, remedy)
+        skips = choose_skips(self.schema, self.filler.codes, self.censoring.fitted.timeline, fill_skipped, spelling)
+        return replace(self, schema=replace(self.schema, skips=skips)) if skips else self
 
-    def to(self, frame: pd.DataFrame) -> "FrameAnswers":
+    def to(self, frame: pd.DataFrame, said: set[str] | None = None) -> "FrameAnswers":
+        """Return the answers for a frame. Frames that share `said`, as a file's chunks do, give each warning once."""
         rows = _read(self.schema, frame, self.timing)
         filler = self.filler if rows.timeline is None else self.filler.at(rows.timeline)
-        return FrameAnswers(self, filler, frame, rows)
+        return FrameAnswers(self, filler, frame, rows, set() if said is None else said)
 
     @cached_property
     def cuts(self) -> Cuts | None:
@@ -122,19 +124,31 @@ class FrameAnswers:
     """The answers for one frame. The rules see a wild cell as a gap, though it is never written."""
 
     def __init__(
-        self, fit: Answers, filler: CodeFiller, frame: pd.DataFrame, rows: Censored, settled: Floats | None = None
+        self,
+        fit: Answers,
+        filler: CodeFiller,
+        frame: pd.DataFrame,
+        rows: Censored,
+        said: set[str],
+        settled: Floats | None = None,
     ) -> None:
         """`settled` holds the codes with a value in each censored cell. By default that is its mean."""
         self.frame = frame
         self.codes = rows.codes
         self.wild = filler.wild(rows.codes)
         self._rows = rows
+        self._said = said
         self._fit = fit
         self._filler = filler
         self._schema = fit.schema
         self._formulas = fit.formulas
         self._known = np.where(self.wild, np.nan, fit.censoring.point(rows) if settled is None else settled)
         self._agreement = Agreement(fit.formulas, filler, frame, self._known, lambda: fit.answer_rates)
+
+    def warn_once(self, topic: str, message: str) -> None:
+        if topic not in self._said:
+            self._said.add(topic)
+            warn(message)
 
     def point(self) -> pd.DataFrame:
         return self._write(*self._point)
@@ -154,7 +168,7 @@ class FrameAnswers:
         low, high = (self._rounded(end).clip(*self._schema.bounds.at(self._known)) for end in ends)
         if (censored := self._rows.cells).any():
             low, high = np.where(censored, self._fit.censoring.summary(self._rows, levels)[1:], [low, high])
-        if not self._formulas.order:
+        if not (self._formulas.order or self._schema.skips):
             return self._write(low, {}), self._write(high, {})
         point, results = self._point
         rows, gaps = self._agreement.rows, np.isnan(self._known)
@@ -191,7 +205,7 @@ class FrameAnswers:
                 settled, context = self._fit.censoring.draws(self._rows, rng)
                 for index in shifts.keys() - self._filler.labels.keys():
                     settled = self._rows.shifted(settled, index, shifts[index])
-                answers = FrameAnswers(self._fit, self._filler, self.frame, self._rows, settled)
+                answers = FrameAnswers(self._fit, self._filler, self.frame, self._rows, self._said, settled)
                 fitted = np.where(censored, context, fitted)
             yield answers.draw(fitted, shifts, rng)
 
@@ -219,8 +233,9 @@ class FrameAnswers:
         if self._agreeing:
             self._settle(filled, self._agreement.rows, most_typical(self._agreeing, self._formulas))
         whole = [index for index, c in enumerate(self._schema.columns) if isinstance(c, Numbers) and c.whole]
+        gates = [gate for _, gate, _ in self._schema.skips]
         for hidden, columns in self._stages.items():
-            coded = columns if hidden else {*whole, *self._fit.coded}  # a gate of 0 and 1 cannot be 0.8
+            coded = columns if hidden else {*whole, *gates, *self._fit.coded}  # a gate of 0 and 1 cannot be 0.8
             filled = self._put(filled, self._filler.without(hidden).point(filled, coded, self._fit.cuts), columns)
         return self._finish(filled)
 
@@ -255,9 +270,10 @@ class FrameAnswers:
             return {}
         codes, agreed = self._agreement.search(places, count, rng)
         if len(failed := self.frame.index[self._agreement.rows[places[~agreed]]]):
-            warn(
+            self.warn_once(
+                "agreement",
                 f"no values of the gaps agree with the rules and the observed cells in {counted(len(failed), 'row')} "
-                f"({listing(failed.tolist())}), so the nearest were taken; check those cells, the rules and the bounds"
+                f"({listing(failed.tolist())}), so the nearest were taken; check those cells, the rules and the bounds",
             )
         return codes
 
@@ -283,11 +299,16 @@ class FrameAnswers:
 
     def _finish(self, filled: Floats) -> tuple[Floats, dict[int, pd.Series]]:
         """Return the codes with the rules applied, and the derived columns that have no codes."""
+        filled[skipped_cells(self._schema.skips, filled) & np.isnan(self._known) & ~self._agreement.bound] = np.nan
         rows, _ = self._apply(filled)
         for index, cells in rows.codes.items():
             filled[:, index] = cells
         if early := [self._schema.names[i] for i in np.flatnonzero(self._filler.without_past(self.codes).any(0))]:
-            warn(f"the gaps that come before every observed cell of column {listing(early)} have no past, and stay")
+            self.warn_once(
+                "past",
+                f"the gaps that come before every observed cell of column {listing(early)} have no past, and stay; "
+                "drop those rows, or leave out past_only",
+            )
         return filled, rows.results
 
     def _write(self, filled: Floats, results: dict[int, pd.Series]) -> pd.DataFrame:

@@ -17,8 +17,8 @@ from mf_core.base import Floats, check_seed, warn
 from mf_core.engine import findable, resolve_device
 from mf_core.plugins import Settings
 
-from .._fill.filler import IN_PYTHON, warn_of_wild
-from .._fill.recognition import HINT, plain_series
+from .._fill.filler import IN_PYTHON, wild_warning
+from .._fill.recognition import plain_series
 from .._fill.timing import timing_of
 from .._schema.columns import Passed
 from .._schema.containers import as_fitted, as_frame, dtypes_of, is_from, like
@@ -70,11 +70,15 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
     circular : dict of column to number
         Columns of angles, each with the length of its turn, such as `{"wind": 360, "hour": 24}`. A column that is
         named as a direction and spans a turn needs no entry; None says that it is a plain number.
+    fill_skipped : bool or None
+        Whether to fill a column in the rows that seem to skip it: those at a level of another column where it is
+        never observed. None leaves such gaps if they are most of the column's, unless `X` is an array or `fit` is
+        given `y`, and warns of what it did.
 
     Attributes
     ----------
     passed_through_ : list
-        The columns that are neither used nor filled: identifiers, free text, and `passthrough`.
+        The columns that are neither used nor filled: identifiers, free text, empty columns, and `passthrough`.
     n_features_in_ : int
         The number of columns at `fit`.
     feature_names_in_ : array
@@ -101,23 +105,24 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         by: Any = None,
         past_only: bool = False,
         circular: Any = None,
+        fill_skipped: bool | None = None,
     ) -> None:
         self.model, self.device, self.random_state = model, device, random_state
         self.categorical, self.passthrough, self.bounds = categorical, passthrough, bounds
         self.missing_values, self.add_indicator = missing_values, add_indicator
         self.keep_extremes, self.where, self.derived = keep_extremes, where, derived
         self.time, self.by, self.past_only = time, by, past_only
-        self.circular = circular
+        self.circular, self.fill_skipped = circular, fill_skipped
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Make the rows of `X` the context that `transform` reads. `y` is ignored."""
-        self._prepare(X)
+        self._prepare(X, y)
         self._answers.filler.fit()
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit on `X` and return it filled. The model does not run unless there is a gap to fill."""
-        self._prepare(X)
+        self._prepare(X, y)
         return self._transform(X)
 
     def transform(self, X: Any) -> Any:
@@ -164,7 +169,7 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         names = super().get_feature_names_out(input_features)
         return np.array([*names, *(_flag_name(names[index]) for index in self._flagged)], dtype=object)
 
-    def _prepare(self, X: Any) -> None:
+    def _prepare(self, X: Any, y: Any) -> None:
         frame, seed = as_frame(X), self.random_state
         if frame.empty:
             unit = "sample" if frame.shape[1] else "feature"
@@ -177,16 +182,23 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         rules = Rules(
             self.categorical, passed, self.bounds, self.missing_values, self.where, self.derived, self.circular
         )
-        schema = Schema.infer(frame, rules, from_array=frame is not X and not is_from(X, "polars"))
+        if not isinstance(self.fill_skipped, bool | np.bool_ | None):
+            raise InputError(f"fill_skipped takes True, False or None; got {self.fill_skipped!r}")
+        from_array = frame is not X and not is_from(X, "polars")
+        schema = Schema.infer(frame, rules, from_array, for_a_model=from_array or y is not None)
         settings = Settings(findable(self.model), str(self.device), check_seed(seed))
         answers = Answers.of(
             frame, schema, settings, extreme_columns(schema.names, self.keep_extremes), timing, self.past_only
         )
         codes = answers.codes
         if not timing and (keys := plain_series(frame)):
-            warn(f"{HINT}; pass {keys.spelt()}")
-        warn_of_wild(frame, codes, answers.filler.wild(codes), IN_PYTHON)
-        answers.check(frame, "where={{{column!r}: {condition!r}}}")
+            warn(
+                "the rows look like a series, but each is filled without its neighbours; "
+                f"pass {keys.spelt()}, with past_only=True if no fill may read the future"
+            )
+        if (wild := answers.filler.wild(codes)).any():
+            warn(wild_warning(frame, codes, wild, IN_PYTHON))
+        answers = answers.checked(frame, self.fill_skipped, ("fill_skipped=True", "fill_skipped=False"))
         self._check_columns(frame, reset=True)
         self._dtypes = (
             dtypes_of(schema.write(X.iloc[:0], codes[:0], codes[:0])) if isinstance(X, pd.DataFrame) else None
@@ -214,8 +226,9 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         frame = as_frame(X)
         self._check_columns(frame, reset=False)
         answers = self._answers.to(frame)
-        if not np.array_equal(answers.codes, self._answers.codes, equal_nan=True):  # `fit` named that table's
-            warn_of_wild(frame, answers.codes, answers.wild, IN_PYTHON)
+        # `fit` has named the wild cells of its own table.
+        if answers.wild.any() and not np.array_equal(answers.codes, self._answers.codes, equal_nan=True):
+            warn(wild_warning(frame, answers.codes, answers.wild, IN_PYTHON))
         return answers
 
     def _check_columns(self, frame: pd.DataFrame, reset: bool) -> None:

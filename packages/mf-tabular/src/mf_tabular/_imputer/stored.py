@@ -1,7 +1,7 @@
 """A fit as plain data, for pickles.
 
 Version 1 lacks what was solved for, and so is fitted again. Version 2 holds the positions of `time` and `by` in place
-of their names. Versions up to 3 have no censored cells and no angles.
+of their names. Versions up to 3 have no censored cells, angles or skips.
 """
 
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ from .answers import Answers
 
 VERSION = 4
 ADDED = {"keep_extremes": False, "past_only": False} | dict.fromkeys(
-    ("where", "derived", "time", "by", "circular", "_dtypes", "_timing")
+    ("where", "derived", "time", "by", "circular", "fill_skipped", "_dtypes", "_timing")
 )  # since version 1
 
 
@@ -54,7 +54,7 @@ def restore(state: Mapping[str, Any]) -> dict[str, Any]:
         try:
             resolve_device(settings.device)
         except InputError:
-            warn(f"the imputer was fitted on device {settings.device!r}, which is not here; it runs on the CPU")
+            warn(f"device {settings.device!r} is not here, so the imputer runs on the CPU; fit with device='auto'")
             settings = replace(settings, device="cpu")
         saved = SavedFit(**stored["saved"]) if stored.get("saved") else None
         timeline = Timeline(**stored["timeline"]) if "timeline" in stored else None

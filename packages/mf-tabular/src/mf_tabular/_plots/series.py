@@ -20,7 +20,7 @@ from .._fill.timing import Timing
 from .._imputer.imputer import MatrixFormerImputer
 from .._schema.containers import as_frame
 from .._schema.names import listed, position
-from .tables import FILLED, short_text
+from .tables import FILLED, part, say_what_is_shown, short_text
 
 OBSERVED = "#57606a"
 MOST_COLUMNS, MOST_SUBJECTS = 8, 3
@@ -33,17 +33,19 @@ def plot_series(
     subjects: Sequence[Any] | None = None,
     level: float = 0.9,
 ) -> Figure:
-    """Draw each column of numbers through time, with the fills and intervals of an imputer that was fitted with `time`.
+    """Return a figure of the numbers in `table` through time, with their fills and intervals at this `level`.
 
-    By default it shows the eight columns and the three subjects with the most gaps. To look closer, pass fewer rows.
+    `imputer` must have been fitted with `time`. `columns` and `subjects` list those to show; by default they are the
+    eight columns and the three subjects with the most gaps. To look closer, pass fewer rows.
     """
     if imputer.time is None:
         raise InputError("plot_series needs an imputer with time=; plot_filled shows the fills of an ordinary table")
     frame = as_frame(table)
-    answers = [as_frame(answer) for answer in (imputer.transform(table), *imputer.predict_interval(table, level))]
+    read = imputer._read(table)  # noqa: SLF001 - once, so that no warning comes twice
+    answers = [as_frame(imputer._like(table, own, read.codes)) for own in (read.point(), *read.interval(level))]  # noqa: SLF001
     timing = Timing.infer(frame, imputer.time, imputer.by)
     timeline = timing.read(frame)
-    gaps = answers[0].iloc[:, : frame.shape[1]].notna().to_numpy() & _gaps(imputer, frame)
+    gaps = answers[0].notna().to_numpy() & np.isnan(read.codes)
     down = _chosen_columns(frame, gaps, columns)
     across = _chosen_subjects(timing, np.bincount(timeline.subject, gaps[:, down].sum(1)), subjects)
     size = 8 if len(across) == 1 else 3.2 * len(across), 0.8 + 1.5 * len(down)
@@ -69,11 +71,12 @@ def plot_series(
     handles = [Line2D([], [], color=OBSERVED), Line2D([], [], color=FILLED), Patch(color=FILLED, alpha=0.25)]
     names = ["observed", "filled", f"{level:.0%} interval"]
     figure.legend(handles, names, loc="outside lower center", ncols=3, frameon=False)
+    say_what_is_shown(
+        figure,
+        part(len(set(down)), frame.shape[1] - len(timing.keys(frame)), "columns"),
+        part(len(set(across)), len(timing.subjects), "subjects", most_gaps=subjects is None),
+    )
     return figure
-
-
-def _gaps(imputer: MatrixFormerImputer, frame: pd.DataFrame) -> Mask:
-    return np.isnan(imputer._answers.schema.read(frame))  # noqa: SLF001
 
 
 def _chosen_columns(frame: pd.DataFrame, gaps: Mask, columns: Sequence[Any] | None) -> list[int]:

@@ -24,7 +24,10 @@ MOST_COLUMNS, MOST_BANDS, MOST_PANELS, MOST_BARS = 60, 500, 12, 10
 
 
 def plot_missing(table: Any) -> Figure:
-    """Draw a map of the gaps, and each column's share of them. A wide table shows the columns with the most."""
+    """Return a figure with a map of the gaps in `table`, and the share of each column that is missing.
+
+    Of a wide table it shows the 60 columns with the most gaps.
+    """
     frame = as_frame(table)
     if frame.empty:
         raise InputError(f"the table is empty: its shape is {frame.shape}")
@@ -37,19 +40,22 @@ def plot_missing(table: Any) -> Figure:
     extent = -0.5, len(frame) - 0.5, len(shown) - 0.5, -0.5
     cells.imshow(np.transpose(bands), colours, aspect="auto", interpolation="nearest", vmin=0, vmax=1, extent=extent)
     cells.set_yticks(range(len(shown)), [short_text(name) for name in frame.columns[shown]])
-    cells.set(xlabel="row", title=f"{missing.sum():,} of {missing.size:,} cells are missing")
+    rows = "row" if len(frame) <= MOST_BANDS else f"row (averaged in {MOST_BANDS} bands)"
+    cells.set(xlabel=rows, title=f"{missing.sum():,} of {missing.size:,} cells are missing")
     cells.xaxis.set_major_locator(MaxNLocator(integer=True))
     shares.barh(range(len(shown)), missing.mean(0)[shown], color=FILLED)
     shares.set(xlabel="missing", xlim=(0, None))
     shares.xaxis.set_major_formatter(PercentFormatter(1))
     shares.spines[["top", "right"]].set_visible(False)
+    say_what_is_shown(figure, part(len(shown), frame.shape[1], "columns", most_gaps=True))
     return figure
 
 
 def plot_filled(table: Any, filled: Any, columns: Sequence[Any] | None = None) -> Figure:
-    """Draw for each column, the distribution of the filled cells over that of the observed ones.
+    """Return a figure that compares each column's filled cells with its observed ones.
 
-    `filled` comes from `transform` or `sample`. By default it shows the 12 columns with the most fills.
+    `table` has the gaps, and `filled` is what `transform` or `sample` made of it.
+    `columns` lists those to show; by default they are the 12 with the most fills.
     """
     before, after = as_frame(table), as_frame(filled)
     if len(after) != len(before) or not after.columns[: before.shape[1]].equals(before.columns):
@@ -73,7 +79,19 @@ def plot_filled(table: Any, filled: Any, columns: Sequence[Any] | None = None) -
         axes.spines[["top", "right"]].set_visible(False)
     handles = [Patch(color=colour) for colour in (OBSERVED, FILLED)]
     figure.legend(handles, ["observed", "filled"], loc="outside lower center", ncols=2, frameon=False)
+    total = len({*chosen, *np.flatnonzero(gaps.any(0))})
+    say_what_is_shown(figure, part(len(set(chosen)), total, "filled columns", most_gaps=columns is None))
     return figure
+
+
+def part(shown: int, total: int, things: str, most_gaps: bool = False) -> str:
+    """Return the words for a part of some things, or none if it is the whole."""
+    return f"{shown:,} of {total:,} {things}{' (most gaps)' * most_gaps}" if shown < total else ""
+
+
+def say_what_is_shown(figure: Figure, *parts: str) -> None:
+    if any(parts):
+        figure.suptitle(f"Showing {' and '.join(filter(None, parts))}", fontsize="medium", style="italic")
 
 
 def _compare(axes: Axes, cells: pd.Series, observed: np.ndarray, filled: np.ndarray) -> None:
@@ -85,6 +103,7 @@ def _compare(axes: Axes, cells: pd.Series, observed: np.ndarray, filled: np.ndar
         for rows, colour, offset in ((observed, OBSERVED, -0.2), (filled, FILLED, 0.2)):
             axes.barh(levels + offset, (codes[rows, None] == levels).sum(0) / max(rows.sum(), 1), 0.4, color=colour)
         axes.set_yticks(levels, [short_text(column.levels[level], 18) for level in levels])
+        axes.set_xlabel(part(len(levels), len(column.levels), "labels"), style="italic")
         axes.invert_yaxis()
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         return

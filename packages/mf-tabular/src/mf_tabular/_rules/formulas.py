@@ -92,13 +92,16 @@ class Formulas:
         return self._tolerances.get(index, 0.0)
 
     def check(self, frame: pd.DataFrame) -> None:
-        """Refuse an expression that cannot be computed, and warn of one that the fitted `frame` contradicts."""
+        """Refuse an expression that cannot be computed, and warn of those that the fitted `frame` contradicts."""
         rows = Rows.of(self, frame, self.context)
+        names = self.schema.names
+        broken = []
         for index, condition in self.where.items():
             seen = ~np.isnan(self.context[:, [index, *condition.inputs]]).any(1)
             if count := (seen & ~rows.holds(index)).sum():
-                name = self.schema.names[index]
-                warn(f"{name!r} is observed in {counted(count, 'row')} where {condition.text!r} is false; it stays so")
+                broken.append(
+                    f"{names[index]!r} is observed in {counted(count, 'row')} where {condition.text!r} is false"
+                )
         for index, formula in self.derived.items():
             misses = np.abs(rows.computed(index) - self.context[:, index])
             cells = self._seen(index)
@@ -106,8 +109,9 @@ class Formulas:
             if isinstance(self.schema.columns[index], Numbers) and len(cells):  # inputs and result may be rounded
                 slack = 0.1 * cells.std() + 1e-6 * np.abs(cells).max() + _half_digit(cells)
             if self.takes_codes(index) and (count := (misses > slack).sum()):
-                name = self.schema.names[index]
-                warn(f"{name!r} differs from {formula.text!r} in {counted(count, 'observed row')}; check the formula")
+                broken.append(f"{names[index]!r} differs from {formula.text!r} in {counted(count, 'observed row')}")
+        if broken:
+            warn(f"{'; '.join(broken)}. Observed cells stay as they are; check them and the rules")
 
     @cached_property
     def _supports(self) -> dict[int, Support]:

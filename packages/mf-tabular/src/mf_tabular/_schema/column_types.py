@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from mf_core import InputError
-from mf_core.base import Floats, listing, warn
+from mf_core.base import Floats, listing
 from mf_core.frames import is_censored, packed_dates, read_limits
 
 from .columns import Column, Labels, Numbers, Passed, Times
@@ -56,10 +56,16 @@ def infer_column(cells: pd.Series, categorical: bool, marked: bool, from_array: 
             return Numbers(low=0.0 if codes.min() >= 0 else -np.inf, whole=whole)
         return _labels_or_text(known, len(cells))
     column = _labels_or_text(known, len(cells))
-    amounts = _numbers_as_text(known)
-    if amounts and isinstance(column, Labels) and len(column.levels) > FEW_LEVELS:
-        warn(f"column {cells.name!r} is filled as labels, but it looks like {amounts.reason}")
-    return amounts if amounts and isinstance(column, Passed) else column
+    return (_numbers_as_text(known) or column) if isinstance(column, Passed) else column
+
+
+def numbers_as_labels(column: Column, cells: pd.Series) -> str | None:
+    """Return what to say of text that is taken for many labels, if most of it is amounts."""
+    if not isinstance(column, Labels) or len(column.levels) <= FEW_LEVELS:
+        return None
+    known = cells.dropna()
+    amounts = None if infer_dtype(known) in {*_NUMBERS, "categorical"} else _numbers_as_text(known)
+    return amounts.reason if amounts else None
 
 
 def _censored(known: pd.Series) -> Numbers | None:

@@ -8,15 +8,18 @@ import numpy as np
 import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import Floats, Mask, warn
+from mf_core.base import Floats, Mask, listing, warn
 from mf_core.frames import read_limits
 
 from .angles import read_angles
 from .bounds import Bounds, Order, read_bounds
-from .column_types import infer_column
+from .column_types import infer_column, numbers_as_labels
 from .columns import KINDS, Column, Numbers, Passed, Times
 from .limits import Sides, find_limits
 from .names import by_position, listed, position
+
+Skip = tuple[int, int, list[float]]  # a column, its gate, and the codes of the gate at which the column's gaps stay
+MOST_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,15 @@ class Schema:
     derived: dict[int, str] = field(default_factory=dict)
     bounded: list[int] = field(default_factory=list)  # the columns whose bounds the user stated
     limits: dict[int, Sides] = field(default_factory=dict)  # those of them whose gaps are censored cells
+    skips: list[Skip] = field(default_factory=list)
+    for_a_model: bool = False  # as for `infer`
 
     @classmethod
-    def infer(cls, frame: pd.DataFrame, rules: Rules, from_array: bool = False) -> Self:
-        """Infer the columns' kinds under the user's rules, and warn of those that will not be filled from the data."""
+    def infer(cls, frame: pd.DataFrame, rules: Rules, from_array: bool = False, for_a_model: bool = False) -> Self:
+        """Infer the columns' kinds under the user's rules, and warn of those that will not be filled from the data.
+
+        `for_a_model` says that the result goes to a model, which takes no gaps. An empty column then gets zeros.
+        """
         names = frame.columns.tolist()
         categorical = {position(names, key, "categorical") for key in listed(rules.categorical)}
         passed = {position(names, key, "passthrough") for key in listed(rules.passthrough)}
@@ -56,7 +64,7 @@ class Schema:
         where, derived = by_position(names, rules.where, "where"), by_position(names, rules.derived, "derived")
         bounds = by_position(names, rules.bounds, "bounds")
         columns: list[Column] = []
-        unused = []
+        unused = {}
         empty = []
         observed = False
         unmarked_cells = []
@@ -74,25 +82,44 @@ class Schema:
             if index in bounds and index in derived:
                 raise InputError(f"bounds would have no effect on column {name!r}, which is derived; bound its inputs")
             if isinstance(column, Passed) and index not in {*passed, *derived}:
-                unused.append(f"{name!r} ({column.reason})")
+                unused[index] = column.reason
             elif index not in {*passed, *derived} and cells.isna().all():
-                empty.append(repr(name))
+                empty.append(index)
             columns.append(column)
             observed = observed or cells.notna().any()
         if not observed:
             raise InputError("every cell is missing; at least one must be observed")
         columns, orders = read_bounds(names, columns, bounds)
         limits = find_limits(names, columns, unmarked_cells, bounds)
-        for other in {other for sides in limits.values() for other in sides if other is not None}:
-            columns[other] = Passed("limits of detection")
-            orders = [order for order in orders if other not in order]
+        reasons = {other: "limits of detection" for sides in limits.values() for other in sides if other is not None}
+        if not for_a_model:
+            blank = dict.fromkeys(empty, "nothing observed")
+            reasons, unused, empty = reasons | blank, unused | blank, []
         circular = by_position(names, rules.circular, "circular")
         columns = read_angles(names, columns, unmarked_cells, circular, [*bounds, *derived])
+        for other, reason in reasons.items():
+            columns[other] = Passed(reason)
+            orders = [order for order in orders if other not in order]
         if unused:
-            warn(f"passed through, neither used nor filled: {', '.join(unused)}")
+            shown = [f"{names[index]!r} ({unused[index]})" for index in sorted(unused)[:MOST_NAMED]]
+            more = f" and {len(unused) - MOST_NAMED:,} more" * (len(unused) > MOST_NAMED)
+            warn(
+                f"passed through, neither used nor filled: {', '.join(shown)}{more}. "
+                "Name a column in passthrough to confirm it, or in categorical if it holds labels"
+            )
         if empty:
-            warn(f"nothing is observed in column {', '.join(empty)}; it is filled with 0")
-        return cls(names, columns, markers, orders, where, derived, list(bounds), limits)
+            warn(
+                f"nothing is observed in column {listing(names[index] for index in empty)}; it is filled with 0, "
+                "so that a model can take it. Drop it, or name it in passthrough to keep its gaps"
+            )
+        doubts = {
+            names[index]: reason
+            for index, (column, cells) in enumerate(zip(columns, unmarked_cells, strict=True))
+            if index not in categorical and (reason := numbers_as_labels(column, cells))
+        }
+        if doubts:
+            warn(f"column {listing(doubts)} is filled as labels, but it looks like {next(iter(doubts.values()))}")
+        return cls(names, columns, markers, orders, where, derived, list(bounds), limits, [], for_a_model)
 
     @property
     def bounds(self) -> Bounds:
