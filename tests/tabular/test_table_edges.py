@@ -87,6 +87,7 @@ def test_a_rare_code_is_filled_where_the_row_says_so(imputer):
     [
         ([".", *(f"{n}.25" for n in range(59))], r"numbers held as text, because of '\.'"),
         ([f"{n % 20}.5" for n in range(60)], "filled as labels, but it looks like numbers held as text; convert"),
+        ([f"{1950 + n}-03-31" for n in range(60)], "dates held as text; convert"),
         ([f"{n:04}" for n in range(60)], "identifiers"),
     ],
 )

@@ -28,9 +28,9 @@ _hookspec = pluggy.HookspecMarker(PROJECT)
 class Settings:
     """The arguments that every entry point takes."""
 
-    model: Any = "compact"
-    device: str = "auto"
-    seed: int = 0
+    model: Any = "compact"  #: what `mf_core.load_model` takes or returns
+    device: str = "auto"  #: where the network runs
+    seed: int = 0  #: of every random choice
 
 
 @dataclass(frozen=True)
@@ -45,16 +45,16 @@ class Case:
 class Estimate:
     """A method's answer to a case, with a 90% interval if it has one."""
 
-    values: Any
-    low: Any = None
-    high: Any = None
+    values: Any  #: the predictions
+    low: Any = None  #: the lower ends of their intervals
+    high: Any = None  #: the upper ends
 
 
 @dataclass(frozen=True)
 class Analysis:
     """What an adapter has learnt from a table. Each function takes rows with that table's columns and dtypes."""
 
-    fill: Callable[[pd.DataFrame], pd.DataFrame]
+    fill: Callable[[pd.DataFrame], pd.DataFrame]  #: the rows, gaps filled
     treatment: Mapping[Any, str] = field(default_factory=dict)  #: of each column, in a few words
     draws: Callable[[pd.DataFrame, int], Iterable[pd.DataFrame]] | None = None  #: that many imputations
     interval: Callable[[pd.DataFrame, float], tuple[pd.DataFrame, pd.DataFrame]] | None = None  #: of columns with one
@@ -73,8 +73,8 @@ class Adapter:
     A frame's `attrs["beside"]` lists any columns that are notes beside the file's table; their fills are not written.
     """
 
-    domain: str
-    summary: str
+    domain: str  #: the kind's name, as `--as` takes it
+    summary: str  #: a few words for it, such as "a table"
     recognise: Callable[[pd.DataFrame], float]  #: from 0 to 1; the most confident adapter gets the file
     complete: Callable[[pd.DataFrame, Mapping[str, str], Settings], pd.DataFrame]  #: the frame, gaps filled
     load: Callable[[pd.DataFrame, Mapping[str, str]], Any]  #: the data that this domain's designs cut
@@ -91,18 +91,18 @@ class Adapter:
 class Design:
     """A way to hide known cells."""
 
-    domain: str
-    name: str
-    cases: Callable[[Any, Generator], Iterable[Case]]
+    domain: str  #: that of its adapter
+    name: str  #: as `--design` takes it
+    cases: Callable[[Any, Generator], Iterable[Case]]  #: the hold-outs of what the adapter loaded
     default: bool = True  #: run when the user names no design
 
 
 @dataclass(frozen=True)
 class Metric:
-    """`score` returns None where it does not apply, and raises on a missing prediction."""
+    """A measure of an estimate. `score` returns None where it does not apply, and raises on a missing prediction."""
 
-    domain: str
-    name: str
+    domain: str  #: that of its adapter
+    name: str  #: the heading of its column in `mf evaluate`
     score: Callable[[Case, Estimate], float | None]
 
 
@@ -110,8 +110,8 @@ class Metric:
 class Baseline:
     """What a user would run instead; `predict` takes a case's `given` and a seed."""
 
-    domain: str
-    name: str
+    domain: str  #: that of its adapter
+    name: str  #: as `--baseline` takes it
     predict: Callable[[Any, int], Estimate]
     suits: Callable[[Any], bool] = lambda data: True  #: if not, as when it would be too slow, it runs only when named
 

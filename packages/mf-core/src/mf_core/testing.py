@@ -19,7 +19,7 @@ FALLBACK_CONFIDENCE = 0.1  # the table adapter's claim on any frame
 
 
 def check_plugin(plugin: object, sample: pd.DataFrame, options: Mapping[str, str] | None = None) -> None:
-    """Raise `AssertionError`, naming the rule, unless the plugin keeps the contract.
+    """Raise `AssertionError`, naming the rule, unless `plugin`, a module with hooks, keeps the contract.
 
     `sample` is a small file of the plugin's kind, with gaps, as a frame. `options` are its `--set` pairs.
     Of several adapters, the one that `mf` would give it to is checked.

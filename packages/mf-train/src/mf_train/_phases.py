@@ -47,9 +47,10 @@ def train(
     prefetch: bool = False,
     verbose: bool = False,
 ) -> Path:
-    """Run the phases in order, or resume them from the folder `out`. Returns the path to pass as `model=`.
+    """Run the `phases` in order, or resume them from the folder `out`, and return the path to pass as `model=`.
 
     `init` gives the first phase its weights: "impute", "recsys", "series", a checkpoint or a run's folder.
+    `device` is where the network trains, and `tensorboard` writes logs for that program.
     `prefetch` prepares the same batches ahead, on a second core. `verbose` writes progress to standard error.
     """
     phases = [phases] if isinstance(phases, Recipe) else list(phases)
@@ -164,7 +165,7 @@ def _progress(recipe: Recipe, description: str) -> Iterator[Report]:
 
 
 def recipes(name: str) -> list[Recipe]:
-    """Return the phases of the named recipe, in order. Most have only one."""
+    """Return the phases of the recipe with this `name`, in order. Most have only one."""
     if name not in RECIPES:
         raise InputError(f"there is no recipe {name!r}; choose from {', '.join(RECIPES)}")
     phases = RECIPES[name]()

@@ -57,26 +57,26 @@ class Schedule:
 class Recipe:
     """One run of the optimiser. Change one with `dataclasses.replace`."""
 
-    name: str
-    network: NetworkConfig
+    name: str  #: of the phase
+    network: NetworkConfig  #: the architecture to train
     features: str | None  #: the version of the features that the priors' batches hold
-    prior: Prior
-    validation: dict[str, Prior]
-    steps: int
-    schedule: Schedule
-    objective: Objective
-    seed: int = 0
-    weight_decay: float = 0.05
-    clip: float = 1.0
+    prior: Prior  #: draws the synthetic training batches
+    validation: dict[str, Prior]  #: the prior of each family of validation batches
+    steps: int  #: updates of the weights
+    schedule: Schedule  #: of the learning rate
+    objective: Objective  #: the terms of the loss
+    seed: int = 0  #: of the first weights and of the batches
+    weight_decay: float = 0.05  #: of the optimiser
+    clip: float = 1.0  #: the greatest norm of a gradient
     averaging: float = 0.995  #: the decay of the running mean of the weights, which is what is kept; 0 for none
     validation_batches: int = 8  #: of each family
-    validate_every: int = 1200
-    save_every: int = 200
+    validate_every: int = 1200  #: steps
+    save_every: int = 200  #: steps
     batches: int = 1  #: averaged in each update, and shared out among the processes
-    optimiser: Literal["muon", "adamw"] = "muon"
+    optimiser: Literal["muon", "adamw"] = "muon"  #: what updates the weight matrices
     bf16_parameters: bool = False  #: and optimiser state
-    execution: Execution = field(default_factory=Execution)
-    selection: Selection = field(default_factory=Selection)
+    execution: Execution = field(default_factory=Execution)  #: how the network spends memory
+    selection: Selection = field(default_factory=Selection)  #: which checkpoint is kept
     stages: dict[float, Prior] = field(default_factory=dict)  #: each takes over after that share of the steps
     start: str | None = None  #: the earlier phase whose selected checkpoint this one continues
     teachers: tuple[str, ...] = ()  #: the earlier phases that it distils
@@ -94,6 +94,6 @@ class Recipe:
             raise InputError("only a network that reads values alone can have teachers")
 
     def prior_at(self, step: int) -> Prior:
-        """That of the last stage to have begun, or else `prior`."""
+        """Return the prior of the last stage that has begun by `step`, or else `prior`."""
         begun = [share for share in self.stages if step >= round(share * self.steps)]
         return self.stages[max(begun)] if begun else self.prior

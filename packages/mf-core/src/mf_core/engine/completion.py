@@ -73,7 +73,7 @@ class Completion:
         return self._matrix(self._given, self._distribution.quantile(levels))
 
     def interval(self, level: float = 0.9) -> tuple[Any, Any]:
-        """Return the central interval that holds a cell with probability `level`."""
+        """Return the low and high ends of the central interval that holds a cell with probability `level`."""
         tail = tail_of(level)
         return self.quantile(tail), self.quantile(1 - tail)
 
@@ -89,9 +89,9 @@ class Completion:
 
     @isolated
     def sample(self, count: int = 1, seed: int | None = 0) -> Any:
-        """Return completed matrices, with each row's gaps drawn jointly.
+        """Return `count` completed matrices, as an array (count, rows, columns) or a list of DataFrames.
 
-        An array (count, rows, columns), or a list of DataFrames.
+        Each row's gaps are drawn jointly. The same `seed` gives the same draws, and None gives fresh ones.
         """
         count = check_count("count", count)
         normals = torch.from_numpy(np.random.default_rng(seed).standard_normal((count, *self._given.shape)))

@@ -26,21 +26,25 @@ def complete(
     groups: Sequence[Hashable] | None = None,
     keep_extremes: bool = False,
 ) -> Completion:
-    """Give a distribution for every missing cell of a 2-D array or numeric DataFrame.
+    """Return a `Completion`, with a distribution for every NaN in `data`, a 2-D array or numeric DataFrame.
 
     `model` is what `load_model` takes or returns. `device` is where the network runs; "auto" takes CUDA if it works.
     `ordered` says that the columns are evenly spaced periods of one quantity, as in a panel.
     `groups` labels each column; the indicator columns of one category share a label.
     `seed` picks the context of a large matrix, and the cells that weigh the experts.
     `keep_extremes` says that cells far from all others are real, so that none is set aside or warned of.
+
+    A period with nothing observed is interpolated within each row. Any other such column stays empty in a DataFrame,
+    and gets the mean and spread of all observed cells in an array.
     """
     settings: dict[str, Any] = {"model": model, "device": device, "seed": seed}
     return Context(data, ordered=ordered, groups=groups, keep_extremes=keep_extremes, **settings).complete(data)
 
 
 class Context:
-    """A matrix that rows are completed against. The arguments are those of `complete`.
+    """A matrix, `data`, that rows are completed against.
 
+    `model`, `device`, `seed`, `ordered`, `groups` and `keep_extremes` are as for `complete`.
     The experts are fitted once, when `fit` is called or a gap is first met.
     """
 
@@ -78,7 +82,10 @@ class Context:
         return self
 
     def complete(self, rows: Any) -> Completion:
-        """Return the `Completion` of `rows` over the context's columns. No row's answer depends on the others."""
+        """Return the `Completion` of `rows` over the context's columns.
+
+        No row's answer depends on the others, except that with `ordered` they are screened for wild cells together.
+        """
         values = self._aligned(rows)
         if not np.array_equal(values, self._grid.values, equal_nan=True):
             self._warn_of_wild(rows, values)

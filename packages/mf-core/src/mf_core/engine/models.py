@@ -59,7 +59,7 @@ ModelSpec = str | os.PathLike[str] | Model
 
 @isolated
 def load_model(model: ModelSpec = "compact") -> Model:
-    """Load a model by name or from a checkpoint, to pass as `model=` many times.
+    """Return the model that `model` names, loaded once so that it can be passed to many calls.
 
     "compact" blends the shipped experts; "impute" and "recsys" are each one of them alone. "draft" runs no network.
     "published" downloads the paper authors' weights. A path names a checkpoint, or a folder of the published files.

@@ -26,18 +26,18 @@ class _Analyses:
 class Pooled:
     """What `pool` returns. Each field is a float, an array or a Series, as one imputation's estimate was."""
 
-    estimate: Any
-    se: Any
-    ci: tuple[Any, Any]
+    estimate: Any  #: the mean over the imputations
+    se: Any  #: its standard error
+    ci: tuple[Any, Any]  #: the ends of its confidence interval
     p_value: Any  #: two-sided, against zero
-    df: Any
+    df: Any  #: the degrees of freedom of its t distribution
     within: Any  #: the mean of the variances
     between: Any  #: the variance of the estimates
     missing_information: Any  #: the fraction of information that the gaps cost
     _analyses: _Analyses | None = field(default=None, repr=False, compare=False)
 
     def summary(self) -> pd.DataFrame:
-        """Return a row for each quantity."""
+        """Return a frame with a row for each coefficient: its estimate, standard error, interval and p-value."""
         columns = {"estimate": self.estimate, "se": self.se, "low": self.ci[0], "high": self.ci[1]}
         columns |= {"p_value": self.p_value, "df": self.df, "missing_information": self.missing_information}
         return pd.DataFrame(columns, index=[0] if np.ndim(self.estimate) == 0 else None)
@@ -66,13 +66,22 @@ class Pooled:
 
 
 def pool(estimates: Any, variances: Any = None, *, level: float = 0.95, df: Any = None) -> Pooled:
-    """Pool the analyses of the imputed tables.
+    """Pool the analyses of the imputed tables by Rubin's rules, and return a `Pooled` with intervals at `level`.
 
-    Give the fitted models: those of statsmodels or lifelines, or any with `params` and `cov_params()`. Or give an
-    estimate, or a vector of them, from each table, and as `variances` their squared standard errors.
+    `estimates` holds a fitted model for each table: one of statsmodels or lifelines, or any with `params` and
+    `cov_params()`. Or it holds a number, vector or Series for each, and `variances` their squared standard errors.
 
     `df` is the residual degrees of freedom that the analysis would have with no gaps, which matters in a small
-    sample (Barnard and Rubin, 1999). It is read from the models unless it is given.
+    sample (Barnard and Rubin, 1999). Unless it is given, it is read from the models:
+
+    - for Cox and lifelines' models, the events less the coefficients;
+    - for GEE and clustered errors, the clusters less one;
+    - for a mixed model, that of the groups if a term is constant in a group or has a random slope, and otherwise
+      that of the rows;
+    - for any other, the residual degrees of freedom.
+
+    A mixed model's variance components are in the outcome's units. Coefficients are named as in `age[lambda_]` for a
+    parametric survival model, and as in `age[mode=bus]` for a multinomial one.
     """
     if variances is None:
         return _pool_fits(estimates, level, df)

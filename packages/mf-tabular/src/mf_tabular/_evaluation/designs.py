@@ -112,7 +112,10 @@ def coverage(case: Case, estimate: Estimate) -> float | None:
 
 
 def dataset_bootstrap(scores: Any, level: float = 0.95, seed: int = 0) -> tuple[float, float]:
-    """Return the percentile interval for a mean over data sets, from one score for each data set."""
+    """Return the two ends of the bootstrap's percentile interval for a mean over data sets.
+
+    `scores` has one number for each data set, `level` is the interval's confidence, and `seed` sets the resampling.
+    """
     values = np.asarray(scores, dtype=float)
     tail = tail_of(level)
     if values.ndim != 1 or len(values) < 2 or not np.isfinite(values).all():

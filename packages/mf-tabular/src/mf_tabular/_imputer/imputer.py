@@ -115,25 +115,29 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         self.circular, self.fill_skipped = circular, fill_skipped
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Make the rows of `X` the context that `transform` reads. `y` is ignored."""
+        """Learn from the rows of the table `X`, and return the imputer.
+
+        The values of `y` are never read. Giving it, as a pipeline does, says that a model will take the result, so
+        skipped questions are filled and an empty column gets zeros.
+        """
         self._prepare(X, y)
         self._answers.filler.fit()
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """Fit on `X` and return it filled. The model does not run unless there is a gap to fill."""
+        """Fit on `X` and return it filled; `y` is as for `fit`. The model runs only if there is a gap to fill."""
         self._prepare(X, y)
         return self._transform(X)
 
     def transform(self, X: Any) -> Any:
-        """Fill each gap with its predictive mean, or its likeliest label.
+        """Return a copy of `X` with each gap's predictive mean, or its likeliest label.
 
         Without `time` and `by`, no row's answer depends on the other rows of `X`, and a Dask frame gives a lazy one.
         """
         return self._transform(X)
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Any, Any]:
-        """Return two tables that hold each cell between them with probability `level`.
+        """Return a low and a high table, between which each cell of `X` lies with probability `level`.
 
         A gap among labels without an order has no interval and stays a gap; see `predict_probabilities`.
         """
@@ -153,7 +157,7 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         return result
 
     def sample(self, X: Any, count: int = 5, *, shift: Mapping[Any, Any] | None = None, seed: int | None = None) -> Any:
-        """Draw `count` completed tables for multiple imputation: a list of frames, or one stacked array.
+        """Return `count` completed copies of `X` for multiple imputation: a list of frames, or one stacked array.
 
         Each is drawn from its own fit to half of the context, corrected on the other half. A row's gaps are
         drawn jointly, and take values that their columns can take.
@@ -165,7 +169,7 @@ class MatrixFormerImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         return np.stack(tables) if isinstance(tables[0], np.ndarray) else tables
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """Return the input's names, and then those of any indicators."""
+        """Return the input's names, and then those of any indicators. `input_features` names an array's columns."""
         names = super().get_feature_names_out(input_features)
         return np.array([*names, *(_flag_name(names[index]) for index in self._flagged)], dtype=object)
 

@@ -21,6 +21,7 @@ MOST_LEVELS = 500  # text with more is not taken for labels
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _DATES, _DURATIONS = {"datetime64", "datetime", "date"}, {"timedelta64", "timedelta"}
 _IDENTIFIER = re.compile(r"(?i:(^|[^a-z])id|^(index|row_?(names?|id)|unnamed: 0))$|[a-z](Id|ID)$|^(?i:id)[_ .]")
+_TEXT_DATE = r"(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})(?:$|[ T]\d)"
 _POSTCODE = re.compile(r"\b(zip|zip ?code|zip5|post(al)? ?code|plz|pin ?code|fips)\d?$")
 _PHONE = re.compile(r"\b((tele|cell)?phone|tel|mobile|fax|ssn)( ?(no|nr|num|number|\d))?$")
 _NUMBERED = re.compile(r"\b(no|nr|num|number|key|code|account|sku|ean|isbn|barcode)$")
@@ -56,7 +57,11 @@ def infer_column(cells: pd.Series, categorical: bool, marked: bool, from_array: 
             return Numbers(low=0.0 if codes.min() >= 0 else -np.inf, whole=whole)
         return _labels_or_text(known, len(cells))
     column = _labels_or_text(known, len(cells))
-    return (_numbers_as_text(known) or column) if isinstance(column, Passed) else column
+    if not isinstance(column, Passed):
+        return column
+    if known.astype(str).str.match(_TEXT_DATE).all():
+        return Passed("dates held as text; convert them to dates")
+    return _numbers_as_text(known) or column
 
 
 def numbers_as_labels(column: Column, cells: pd.Series) -> str | None:
