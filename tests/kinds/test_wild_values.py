@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from hypothesis import given, strategies as st
 
-from mf_causal import estimate_att
+from mf_causal import estimate_att, power
 from mf_core import Context, InputError, InputWarning, complete
-from mf_llmeval import predict_scores
+from mf_llmeval import backtest, compare_models, next_task, predict_scores, select_tasks
 from mf_recsys import MatrixFormerRecommender
 from mf_tabular import MatrixFormerImputer
 
@@ -166,12 +166,96 @@ def test_a_vast_unit_a_common_peak_and_a_vast_effect_are_data(data):
     assert estimate_att(outcomes + 1e6 * treated, treated, scale="log", model="draft", inference=None).notes == ()
 
 
+def markets(data):
+    """A panel that is fitted in logs, which a negative code would rule out."""
+    outcomes, treated = data.panel()
+    return np.exp(outcomes / 10) * np.random.default_rng(0).lognormal(0, 1, (30, 1)), treated
+
+
+@pytest.mark.parametrize(
+    ("cells", "value"),
+    [(np.s_[9, 17], -999), (np.s_[0, 3], -999), (np.s_[0, 17], -999), (np.s_[3:9, 12:17], -999), (np.s_[0, 3], 1e7)],
+)
+def test_a_wild_outcome_counts_as_a_gap(data, cells, value):
+    outcomes, treated = markets(data)
+    results = []
+    for outcomes[cells] in (np.nan, value):
+        results.append(data.told(lambda: estimate_att(outcomes, treated, model="draft")))
+    (gap, _), (wild, said) = results
+    assert (wild.att, wild.ci, wild.scale) == (gap.att, gap.ci, "log")
+    assert f"{value:.0f} for unit" in said
+    assert "counts as a gap" in said
+
+
+@pytest.mark.parametrize("cells", [np.s_[0, 17], np.s_[0, 3::7]], ids=["under treatment", "every seventh period"])
+def test_a_treated_units_peak_may_be_real_and_is_used(data, cells):
+    outcomes, treated = data.panel()
+    outcomes[cells] += 5000
+    with pytest.warns(InputWarning, match="It may be real, so it is used"):
+        result = estimate_att(outcomes, treated, model="draft", inference=None)
+    assert not np.isnan(result.counterfactual + np.where(treated, result.effects, 0)).any()
+
+
+def test_a_code_is_a_gap_in_a_covariate_a_plan_and_a_fill(data, mf, tmp_path):
+    outcomes, treated = markets(data)
+    price = np.random.default_rng(0).normal(size=outcomes.shape)
+    outcomes[9, 4], found = np.nan, []
+    for value in (np.nan, -999):
+        price[7, 4] = outcomes[9, 5] = value
+        effect = data.told(lambda: estimate_att(outcomes, treated, covariates={"price": price}, inference=None))[0]
+        plan = data.told(lambda: power(outcomes[:, :15], [8, 9], 3, tests=2, model="draft"))[0]
+        pd.DataFrame(outcomes, columns=range(2000, 2020)).add_prefix("u", axis=0).to_csv(tmp_path / "wide.csv")
+        row = mf("complete", tmp_path / "wide.csv", "--model", "draft").stdout.splitlines()[10].split(",")
+        found.append((effect.att, plan.detectable, row[5]))
+    assert found[0] == found[1]
+    assert float(row[6]) == -999
+
+
 @pytest.mark.parametrize(("value", "count"), [(-999, 1), (55, 1), (99, 40)])
-def test_a_wild_rating_is_named(data, value, count):
+def test_a_wild_rating_counts_as_none(data, value, count):
     ratings = data.ratings()
+    expected = MatrixFormerRecommender("draft").fit(ratings[count:])
     ratings.loc[: count - 1, "rating"] = value
-    with pytest.warns(InputWarning, match=f"{value} from user 0 for item {ratings.item[0]}"):
-        MatrixFormerRecommender("draft").fit(ratings)
+    with pytest.warns(InputWarning, match=f"{value} from user 0 for item {ratings.item[0]}.*counts as no rating"):
+        model = MatrixFormerRecommender("draft").fit(ratings)
+    pd.testing.assert_frame_equal(model.predict_proba(20, range(9)), expected.predict_proba(20, range(9)))
+
+
+def test_a_far_level_that_recurs_is_kept(data):
+    ratings = data.ratings().replace({"rating": {2: 1, 3: 1, 4: 2, 5: 10}})
+    with pytest.warns(InputWarning, match="It recurs, so it is used"):
+        assert MatrixFormerRecommender("draft").fit(ratings).max_rating == 10
+
+
+def test_later_ratings_are_judged_on_the_fitted_scale(data):
+    ratings = data.ratings()
+    model = MatrixFormerRecommender("draft").fit(ratings)
+    before, listed = model.predict(0, range(9)), model.recommend_new({1: 5})
+    with pytest.warns(InputWarning, match="-999 from user 0.*counts as no rating"):
+        model.partial_fit(ratings[:1].assign(rating=-999))
+    np.testing.assert_array_equal(model.predict(0, range(9)), before)
+    with pytest.warns(InputWarning, match="99 from user 'new'"):
+        assert model.recommend_new({1: 5, 2: 99}) == model.recommend_new({1: 5, 2: np.nan})
+    assert model.recommend_new({1: 5}) == listed
+    points = MatrixFormerRecommender("draft").fit(ratings.assign(rating=ratings.index % 101))
+    later = pd.DataFrame({"user": "new", "item": range(7), "rating": [5, 6, 7, 8, 9, 10, 99]})
+    assert points.partial_fit(later).train_set.num_ratings == len(ratings) + 7
+
+
+def test_a_code_is_a_gap_in_a_selection_an_average_a_comparison_and_a_backtest(data):
+    scores, found = data.scores(), []
+
+    def answers(value):
+        result = predict_scores(scores, {"t0": 50, "t1": value}, model="draft")
+        tables = result.average(), result.rank(), result.compare("new", 3), compare_models(scores, 3, 4, model="draft")
+        tables += compare_models(scores[3:5], 3, 4), backtest(scores, 2, folds=2, model="draft").table
+        return select_tasks(scores, 5), next_task(scores, {"t1": value}, model="draft"), *(t.to_dict() for t in tables)
+
+    for value in (np.nan, -999):
+        scores.iloc[3, 5] = value
+        found.append(data.told(lambda: answers(value)))  # noqa: B023
+    assert found[0][0] == found[1][0]
+    assert "model 'new' has -999 on task 't1', which looks like a code" in found[1][1]
 
 
 @pytest.mark.parametrize("value", [655, -999, 9999])

@@ -13,12 +13,11 @@ from mf_core import InputError
 from mf_core.base import Floats, Mask, listing, warn
 from mf_core.frames import describe_roles, named_column
 from mf_core.plugins import Settings
-from mf_core.screening import wild_in_panel
 
 from .._evaluation.designs import DRAWS, UntreatedPanel, make_source
 from .._panel.long import PanelLayout, flags, numbers
 from .._panel.panel import make_panel
-from .._results.notes import wild_note
+from .._panel.screening import wild_cells, wild_notes
 from .forms import dated_columns, from_wide, long_keys, long_layout, wide_units
 
 OPTIONS = {
@@ -104,11 +103,12 @@ def complete(frame: pd.DataFrame, options: Mapping[str, str], settings: Settings
 
 def _filled(panel: pd.DataFrame, what: str, settings: Settings, treated: Mask | None = None) -> Floats:
     """Return the panel with its gaps filled. A flag stays within 0 and 1, and what is never negative stays so."""
-    given = panel.to_numpy()
-    for note in wild_note(
-        panel.index, panel.columns, what, given, wild_in_panel(given, False if treated is None else treated)
-    ):
+    cells = panel.to_numpy()
+    exposed = np.zeros(cells.shape, bool) if treated is None else treated
+    wild, aside = wild_cells(cells, exposed, np.ones(len(cells), bool))
+    for note in wild_notes(panel.index, panel.columns, what, cells, wild, aside):
         warn(note)
+    given = np.where(aside, np.nan, cells)
 
     def completed(cells: Floats) -> Floats:
         frame = pd.DataFrame(cells, panel.index, panel.columns)
@@ -119,7 +119,8 @@ def _filled(panel: pd.DataFrame, what: str, settings: Settings, treated: Mask | 
         warn(f"no treated cell of {what} can be compared with untreated ones, so its treated gaps stay")
     values = np.where(np.isnan(given), completed(given - np.nan_to_num(effects)) + effects, given)
     seen = given[~np.isnan(given)]
-    return values.clip(0 if seen.min() >= 0 else -np.inf, 1 if np.isin(seen, (0, 1)).all() else np.inf)
+    values = values.clip(0 if seen.min() >= 0 else -np.inf, 1 if np.isin(seen, (0, 1)).all() else np.inf)
+    return np.where(aside, cells, values)
 
 
 def _effects(given: Floats, treated: Mask, completed: Callable[[Floats], Floats]) -> Floats:

@@ -66,7 +66,7 @@ def read_panel(
     if columns.weights:
         weights = pd.Series(numbers(frame, columns.weights), [rows, times]).sort_index().groupby(level=0)
         if (weights.nunique() > 1).any():
-            warn(f"column {columns.weights!r} varies in time, so each unit's weight is its first")
+            warn(f"column {columns.weights!r} varies in time, so each unit's first weight counts; make it constant")
         options["weights"] = weights.first().to_numpy()
     return panel, mask, options
 

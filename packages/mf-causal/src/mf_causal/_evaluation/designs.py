@@ -15,6 +15,7 @@ from mf_core.base import Floats, Indices, Mask, check_count, warn
 from mf_core.plugins import Case
 
 from .._panel.panel import Panel, two_way_fit
+from .._panel.screening import screened
 from .._results.notes import cautions
 
 DRAWS = 10
@@ -46,7 +47,8 @@ class Trial:
 def make_source(panel: Panel, policy: Mask | None = None, draws: int = DRAWS) -> UntreatedPanel:
     """Return the largest block of early periods and of units that are untreated throughout them."""
     check_count("draws", draws)
-    for note in cautions(panel):
+    panel, notes = screened(panel, np.ones(len(panel.units), bool))
+    for note in notes + cautions(panel):
         warn(note)
     clean = (panel.treated.cumsum(1) == 0) & (panel.usable.cumsum(1) > 1)
     area = np.where(clean.sum(0) >= LEAST_SIDE, clean.sum(0) * np.arange(1, clean.shape[1] + 1), 0)

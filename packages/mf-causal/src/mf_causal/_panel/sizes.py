@@ -1,13 +1,12 @@
 """How large the units are, whether they move in proportion to that, and which cells fall far short of it."""
 
 import warnings
-from dataclasses import replace
 
 import numpy as np
 
 from mf_core.base import Floats, Indices, Mask, without_copies
 
-from .panel import Panel, two_way_fit
+from .panel import two_way_fit
 
 ROUNDS = 50  # of proportional fitting
 # Where the two scales' held-out errors are within this factor, the noise decides: logs if it grows with size.
@@ -68,17 +67,6 @@ def moves_in_proportion(outcomes: Floats, lead: float = 0) -> bool:
     noise_grows = costs[best].min() * TIE < costs[0].min()
     as_sum, as_product = costs[best]
     return bool(as_product + 1e-9 < as_sum * (TIE if noise_grows else 1 / TIE) and lead * as_product < costs[0, 0])
-
-
-def without_outages(panel: Panel, treated: Mask) -> Panel:
-    """Return the panel with the untreated cells set aside in which a unit recorded next to nothing.
-
-    The units that are or may be `treated` keep such cells if they recur, since those under treatment must stay.
-    """
-    low = near_zero(panel.untreated)
-    spells = (np.diff(low.astype(int), prepend=0) > 0).sum(1)
-    low[treated & (spells > 1)] = False
-    return replace(panel, outages=low) if low.any() else panel
 
 
 def near_zero(outcomes: Floats) -> Mask:

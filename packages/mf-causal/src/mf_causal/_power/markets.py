@@ -16,7 +16,8 @@ from mf_core.engine import ModelSpec
 
 from .._estimator.dynamics import bridged, mean_squares, size_noise
 from .._panel.panel import Panel, make_panel
-from .._panel.sizes import usual_sizes, without_outages
+from .._panel.screening import screened
+from .._panel.sizes import usual_sizes
 from .plan import LIFTS, Power, named_rows, power
 from .replay import window_ends
 
@@ -59,7 +60,7 @@ def choose_markets(
     if share is not None and not (isinstance(share, Real) and 0 < share < 1):
         raise InputError(f"share must be between 0 and 1, such as 0.2 for 20% of the total, got {share!r}")
     # A unit that has closed, or has not yet opened, can show no lift.
-    eligible = np.asarray(np.nansum(history.outcomes[:, -periods:], 1) > 0)
+    eligible = np.asarray((history.outcomes[:, -periods:] > 0).any(1))
     if banned := list(exclude) if is_list_like(exclude) else [exclude]:
         eligible[named_rows(history, {"exclude": banned})["exclude"]] = False
     if (most := min(eligible.sum(), len(eligible) - 1)) < (1 if size is None else check_count("size", size)):
@@ -67,7 +68,7 @@ def choose_markets(
             f"at most {counted(most, 'unit')} can be treated: a unit must not be excluded, must have outcomes above "
             f"zero in the last {counted(periods, 'period')}, and must leave a control"
         )
-    screen = Screen(without_outages(history, eligible), periods)
+    screen = Screen(screened(history, eligible)[0], periods)
     candidates: list[list[Any]] = []
     for trust in TRUSTS:
         found = sorted(screen.search(eligible, size, share, trust), key=lambda each: each[0])

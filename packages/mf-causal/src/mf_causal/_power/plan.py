@@ -18,7 +18,7 @@ from mf_core.plugins import Settings
 
 from .._estimator.scales import choose_scale
 from .._panel.panel import Panel, make_panel
-from .._panel.sizes import without_outages
+from .._panel.screening import screened
 from .._results.notes import cautions
 from .._results.summary import percent, report
 from .replay import Replay, replay, window_ends
@@ -63,11 +63,12 @@ def power(
     shares = _checked_lifts(lifts)
     history = make_panel(panel, np.zeros(np.shape(panel)), cluster=cluster, weights=weights)
     candidates = named_rows(history, units)
-    history = without_outages(history, np.isin(np.arange(len(history.units)), np.concatenate([*candidates.values()])))
+    history, notes = screened(history, np.isin(np.arange(len(history.units)), np.concatenate([*candidates.values()])))
     scale, _ = choose_scale(history, scale)
     ends = window_ends(len(history.periods), check_count("periods", periods), check_count("tests", tests))
     settings = Settings(load_model(model), device, seed)
-    replays, notes = {}, cautions(history)
+    notes += cautions(history)
+    replays = {}
     for name, rows in track(candidates.items(), "candidates", len(candidates)):
         replays[name], found = replay(history, rows, periods, ends, np.r_[0, shares], scale, level, settings)
         notes += found
@@ -153,7 +154,7 @@ class Power:
 
         lifts = np.linspace(min(0, self._lifts.min()), max(0, self._lifts.max()), 200)
         curves = {str(name): each.power(lifts) for name, each in [*self._replays.items()][:MOST_CURVES]}
-        return plot_power(pd.DataFrame(curves, lifts), self.target, ax)
+        return plot_power(pd.DataFrame(curves, lifts), self.target, len(self._replays), ax)
 
     def __repr__(self) -> str:
         return self.summary()

@@ -18,7 +18,7 @@ from .._inference.average import COLUMNS, Average
 from .._inference.joint import Family, covariance, equal_p_value
 from .._inference.uncertainty import control_weights
 from .._panel.panel import Panel, make_panel, treated_labels
-from .._panel.sizes import without_outages
+from .._panel.screening import screened
 from .analysis import PanelAnalysis
 from .comparison import comparison, leave_one_out
 from .notes import cautions, disagreement
@@ -64,11 +64,11 @@ def estimate_att(
     """
     level = check_level(level)
     checked = make_panel(panel, treated_mask, covariates, cluster, weights, cooldown)
-    checked = without_outages(checked, np.asarray(checked.treated.any(1)))
+    checked, odd = screened(checked, np.asarray(checked.treated.any(1)))
     analysis = PanelAnalysis(checked, scale, inference, Settings(model, device, seed))
     if not analysis.fit.uses_model:
         check_no_network(analysis.fit.settings, "so few controls")
-    notes = (*cautions(checked), *analysis.notes)
+    notes = (*odd, *cautions(checked), *analysis.notes)
     for note in notes:
         warn(note)
     return Effect(level, analysis.method, (*notes, *disagreement(analysis.overall, level)), analysis)
@@ -263,12 +263,12 @@ class Effect:
         running total of the effect). `ax` takes a single kind. `leads` and `elapsed` are as for `by_event_time`.
         `window` is the first and last event time to draw. By default, distant times that few units reach are left out.
         """
-        from .plots import plot, within
+        from .plots import plot
 
         def event_study(uniform: bool) -> pd.DataFrame:
-            return within(self.by_event_time(leads, elapsed=elapsed, uniform=uniform), window)
+            return self.by_event_time(leads, elapsed=elapsed, uniform=uniform)
 
-        return plot(self._analysis, self.level, event_study, elapsed, kind, ax)
+        return plot(self._analysis, self.level, event_study, elapsed, kind, ax, window)
 
     def __repr__(self) -> str:
         low, high = self.ci

@@ -3,15 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import Floats, Mask, counted, listing
-from mf_core.frames import period_name
-from mf_core.screening import describe_wild, wild_in_panel
+from mf_core.base import counted, listing
 
 from .._inference.average import Average
 from .._panel.panel import Panel
+from .._panel.screening import described
 from .._panel.sizes import distinct_rows, near_zero
 
 
@@ -38,15 +36,10 @@ def omissions(panel: Panel) -> list[str]:
 
 
 def cautions(panel: Panel) -> list[str]:
-    outcomes = panel.outcomes if panel.outages is None else np.where(panel.outages, np.nan, panel.outcomes)
-    notes = [
-        *_lacking_covariates(replace(panel, outcomes=outcomes)),
-        *_outages(panel),
-        *_treated_outages(panel),
-        *wild_note(panel.units, panel.periods, "the outcome", outcomes, wild_in_panel(outcomes, panel.exposed)),
-    ]
-    for name, values in panel.covariates.items():
-        notes += wild_note(panel.units, panel.periods, f"covariate {name!r}", values, wild_in_panel(values))
+    """Return notes on cells that lack a covariate, on treated cells near zero, and on units that are copies."""
+    if panel.outages is not None:
+        panel = replace(panel, outcomes=np.where(panel.outages, np.nan, panel.outcomes))
+    notes = [*_lacking_covariates(panel), *_treated_outages(panel)]
     copies = np.delete(np.arange(len(panel.units)), distinct_rows(panel.outcomes))
     if len(copies) and panel.cluster is None:
         notes.append(
@@ -56,17 +49,6 @@ def cautions(panel: Panel) -> list[str]:
     return notes
 
 
-def _outages(panel: Panel) -> list[str]:
-    if panel.outages is None:
-        return []
-    units, periods = panel.units[panel.outages.any(1)], panel.periods[panel.outages.any(0)]
-    return [
-        f"set aside as outages, being near zero beside their usual size: {counted(panel.outages.sum(), 'cell')} of "
-        f"{counted(len(units), 'unit')} ({listing(units, 10)}), in {counted(len(periods), 'period')} "
-        f"({listing(periods, 10)})"
-    ]
-
-
 def _treated_outages(panel: Panel) -> list[str]:
     """Return a note if a few of a unit's treated cells are near zero, and its untreated ones in the fit are not."""
     low = near_zero(panel.outcomes) & panel.usable
@@ -74,7 +56,7 @@ def _treated_outages(panel: Panel) -> list[str]:
     low &= panel.treated & ~ordinary[:, None]
     if not low.any():
         return []
-    cells = _described(panel.units, panel.periods, panel.outcomes, low)
+    cells = described(panel.units, panel.periods, panel.outcomes, low)
     return [
         f"a treated outcome is near zero beside its usual size: {cells}. "
         "It counts in the effect; if it is an outage, make it a gap"
@@ -104,19 +86,3 @@ def _lacking_covariates(panel: Panel) -> list[str]:
         f"left out of the fit for want of covariate {listing(names, 10)}: {counted(lost.sum(), 'untreated cell')}"
         f"{whole}; fill the covariate, or leave it out"
     ]
-
-
-def wild_note(units: pd.Index, periods: pd.Index, what: str, values: Floats, wild: Mask) -> list[str]:
-    if not wild.any():
-        return []
-    return [
-        f"{what} is far from all its other values: {_described(units, periods, values, wild)}. It is used as given, "
-        "and can spoil the result; unless it is real, correct it or make it a gap (in a file, with --missing)"
-    ]
-
-
-def _described(units: pd.Index, periods: pd.Index, values: Floats, marked: Mask) -> str:
-    def place(row: int, column: int) -> str:
-        return f"{values[row, column]:.12g} for unit {listing(units[[row]])} in period {period_name(periods[column])}"
-
-    return describe_wild(values, marked, place)

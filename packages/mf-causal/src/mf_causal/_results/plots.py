@@ -25,11 +25,17 @@ LEAST_SHARE = 0.25  # by default, the event study ends at the last times that ha
 MOST_POINTS = 60  # of the running total, each of which costs a standard error
 
 EventStudy = Callable[[bool], pd.DataFrame]  # made only if it is drawn, since its leads cost a fit
+Window = tuple[float, float] | None
 
 
-def plot(analysis: PanelAnalysis, level: float, study: EventStudy, elapsed: bool, kind: str, ax: Axes | None) -> Figure:
+def plot(
+    analysis: PanelAnalysis, level: float, study: EventStudy, elapsed: bool, kind: str, ax: Axes | None, window: Window
+) -> Figure:
     band = f"{100 * level:g}% interval" if analysis.inference else None
-    drawings = {"paths": partial(_paths, analysis, level, band), "event": partial(_event_study, study, elapsed, band)}
+    drawings = {
+        "paths": partial(_paths, analysis, level, band),
+        "event": partial(_event_study, study, window, elapsed, band),
+    }
     drawings["cumulative"] = partial(_cumulative, analysis, level, band)
     kinds = ["paths", "event"] if kind == "both" else [kind]
     if kinds[0] not in drawings:
@@ -43,7 +49,7 @@ def plot(analysis: PanelAnalysis, level: float, study: EventStudy, elapsed: bool
     return axes[0].figure.figure
 
 
-def within(study: pd.DataFrame, window: tuple[float, float] | None) -> pd.DataFrame:
+def _within(study: pd.DataFrame, window: Window) -> pd.DataFrame:
     """Return the rows of an event study from the first time in `window` to the last, or else those that many reach."""
     if window is None:
         most = study["cells"].groupby(study.index < 0).transform("max")
@@ -57,14 +63,16 @@ def within(study: pd.DataFrame, window: tuple[float, float] | None) -> pd.DataFr
     return shown
 
 
-def plot_power(curves: pd.DataFrame, target: float, ax: Axes | None) -> Figure:
-    """Draw the power `curves`, which have a row for each lift and a column for each set of units."""
+def plot_power(curves: pd.DataFrame, target: float, candidates: int, ax: Axes | None) -> Figure:
+    """Draw the power `curves`, which have a row for each lift and a column for each of the best `candidates`."""
     ax = ax or side_by_side(pyplot.figure(), 1)[0]
     lines = [ax.plot(curves.index, curve)[0] for _, curve in curves.items()]
     ax.axhline(target, color=HELD_OUT, linewidth=0.8, linestyle=":")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.set(title="Chance of detecting a lift", xlabel="Lift", ylabel="Power", ylim=(0, 1.02))
+    if len(lines) < candidates:
+        _footnote(ax, f"the best {len(lines)} of {candidates} candidates")
     finish(ax, lines, [literal(shorten(str(name), 50)) for name in curves])
     return ax.figure.figure
 
@@ -72,6 +80,13 @@ def plot_power(curves: pd.DataFrame, target: float, ax: Axes | None) -> Figure:
 def finish(ax: Axes, *entries: Any) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(*entries, frameon=False, fontsize="small")
+
+
+def _footnote(ax: Axes, text: str) -> None:
+    """Say under the axis label which part of the data is drawn."""
+    if text:
+        place: dict[str, Any] = {"xycoords": ax.xaxis.label, "textcoords": "offset points", "ha": "center", "va": "top"}
+        ax.annotate(text[0].upper() + text[1:], (0.5, 0), (0, -3), fontsize="small", color="0.35", **place)
 
 
 def side_by_side(figure: Figure, count: int) -> list[Axes]:
@@ -105,13 +120,21 @@ def _paths(analysis: PanelAnalysis, level: float, band: str | None, ax: Axes) ->
     title = panel.units[units[0]] if len(units) == 1 and panel.framed else None
     title = title or ("The treated unit" if len(units) == 1 else f"Average of {len(units)} treated units")
     ax.set(title=literal(title), ylabel="Outcome")
+    parts = [f"{len(units)} of {every} treated units"] if (every := panel.treated.any(1).sum()) > len(units) else []
+    if absent := (~usable).sum():
+        parts.append(f"{absent:,} of {usable.size:,} cells are missing or left out")
+    _footnote(ax, "; ".join(parts))
 
 
 def _cumulative(analysis: PanelAnalysis, level: float, band: str | None, ax: Axes) -> None:
     """Draw the total effect up to each period. The last point is the result's `total`."""
     columns = analysis.panel.cells[1]
-    ends = np.unique(columns)
-    ends = ends[np.unique(np.linspace(0, len(ends) - 1, MOST_POINTS).round().astype(int))]
+    every = np.unique(columns)
+    ends = every[np.unique(np.linspace(0, len(every) - 1, MOST_POINTS).round().astype(int))]
+    parts = [f"drawn at {len(ends)} of {len(every):,} periods"] if len(ends) < len(every) else []
+    if len(columns) < (treated := analysis.panel.treated.sum()):
+        parts.append(f"the total is of {len(columns):,} of {treated:,} treated cells")
+    _footnote(ax, "; ".join(parts))
     rows = np.array(
         [average(analysis.fit, analysis.inference, np.flatnonzero(columns <= end)).row(level) for end in ends]
     )
@@ -132,8 +155,12 @@ def _name_periods(periods: pd.Index, ax: Axes) -> None:
     ax.set_xlabel(literal(periods.name or "Period"))
 
 
-def _event_study(study: EventStudy, elapsed: bool, band: str | None, ax: Axes) -> None:
-    table, uniform = study(False), study(True)
+def _event_study(study: EventStudy, window: Window, elapsed: bool, band: str | None, ax: Axes) -> None:
+    whole = study(False)
+    table, uniform = _within(whole, window), _within(study(True), window)
+    if len(table) < len(whole):
+        why = "few units reach the others" if window is None else "the others are outside the window"
+        _footnote(ax, f"{len(table)} of {len(whole)} event times; {why}")
     for part, colour, label in (
         (table.index < 0, HELD_OUT, "Backdated placebo"),
         (table.index >= 0, PREDICTED, "Effect"),

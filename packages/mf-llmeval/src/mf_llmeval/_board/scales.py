@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from mf_core.base import Floats, Grid, Mask
-from mf_core.screening import Screen
+from mf_core.screening import Screen, looks_like_a_code
 
 from .leaderboard import Leaderboard, holds_answers
 
@@ -62,13 +62,23 @@ class WildScores:
 
     def __init__(self, board: Leaderboard) -> None:
         scores = board.scores
-        self._screen = Screen(Grid.of(scores.to_numpy()), scores.columns.isin(list(board.bounds)))
-        tame = scores.mask(self._screen(scores.to_numpy()).wild)
+        cells, declared = scores.to_numpy(), scores.columns.isin(list(board.bounds))
+        self._screen = Screen(Grid.of(cells), declared)
+        self._never_negative = ~((cells < 0) & ~looks_like_a_code(cells)).any(0) & ~declared
+        tame = scores.mask(self._far(cells))
         bounded = (tame.min() >= 0) & (tame.max() <= 100)
         self._top = np.where(bounded, 1 if tame.max().max() <= 1 else 100, -np.inf)
 
     def __call__(self, rows: Floats) -> Mask:
-        return np.asarray(self._screen(rows).wild & ~((rows >= 0) & (rows <= self._top)))
+        return np.asarray(self._far(rows) & ~((rows >= 0) & (rows <= self._top)))
+
+    def codes(self, rows: Floats) -> Mask:
+        """Mark the wild scores that stand for a gap, such as -999. Any other may be real, as a broken model's is."""
+        return self(rows) & looks_like_a_code(rows)
+
+    def _far(self, rows: Floats) -> Mask:
+        """A negative code needs no other scores to tell it, so it is found on a board of two models too."""
+        return np.asarray(self._screen(rows).wild | (self._never_negative & (rows < 0) & looks_like_a_code(rows)))
 
 
 def without_wild(board: Leaderboard) -> Leaderboard:
@@ -76,6 +86,13 @@ def without_wild(board: Leaderboard) -> Leaderboard:
     if holds_answers(board.scores):
         return board
     return replace(board, scores=board.scores.mask(WildScores(board)(board.scores.to_numpy())))
+
+
+def without_codes(models: Leaderboard, board: Leaderboard) -> Leaderboard:
+    """Return the `models`, whose scores are over the board's tasks, with a gap in place of each code such as -999."""
+    if not looks_like_a_code(cells := models.scores.to_numpy()).any():
+        return models
+    return replace(models, scores=models.scores.mask(WildScores(board).codes(cells)))
 
 
 def fit_scales(board: Leaderboard) -> Scales:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, product
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +48,8 @@ class Backtest:
     table: pd.DataFrame
     unit: str = "score"
     questions: bool = False  # the tasks are single questions, so that only the average is of interest
+    scored: int = 0
+    models: int = 0
 
     def plot(self, ax: Axes | None = None) -> Figure:
         """Draw the error against k with a line for each method, on `ax` if it is given, and return the figure."""
@@ -59,6 +61,8 @@ class Backtest:
             style = {"color": "0.5", "linestyle": "--"} if method == "random" else {}
             ax.plot(rows["k"], rows[error], marker="o", label=str(method), **style)  # type: ignore[arg-type]
         ax.set(xlabel="tasks run", ylabel="error (standard deviations)", title="Error on held-out models")
+        if self.scored < self.models:
+            ax.set_title(f"Error on {self.scored:,} held-out models, of {self.models:,}")
         if self.questions:
             ax.set(xlabel="questions asked", ylabel="error of the accuracy", xscale="log")
             ax.minorticks_off()
@@ -115,7 +119,8 @@ def backtest(
         return {method: list(islice(order, sizes[-1])) for method, order in chosen.items()}
 
     most = MOST_HELD_OUT if hold_out is None else None
-    return score_splits(((context, held.iloc[:most], orders(context)) for context, held in splits), sizes, settings)
+    result = score_splits(((context, held.iloc[:most], orders(context)) for context, held in splits), sizes, settings)
+    return replace(result, models=len(board.scores.dropna(how="all")))
 
 
 def score_splits(
@@ -129,8 +134,9 @@ def score_splits(
     Averages are over the `targets`, or else over all tasks.
     """
     rows = []
-    average = None
+    average, scored = None, 0
     for context, held, orders in splits:
+        scored += len(held)
         predictor = fit_predictor(context, settings)
         averaged = countable(context) if targets is None else targets
         average = average or average_over(averaged, predictor.board)  # one unit for all folds
@@ -151,7 +157,7 @@ def score_splits(
         "coverage": total["covered"] / total["predicted"],
         **{name: total[name] / total["models"] for name in ("average_error", "average_bias", "average_coverage")},
     }
-    return Backtest(pd.DataFrame(table).reset_index(), average.unit, holds_answers(context.scores))
+    return Backtest(pd.DataFrame(table).reset_index(), average.unit, holds_answers(context.scores), scored)
 
 
 def _score_sums(context: Leaderboard, truth: Floats, forecast: AnyForecast, selected: list[int]) -> dict[str, Any]:

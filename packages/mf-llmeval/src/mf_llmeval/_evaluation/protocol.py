@@ -40,7 +40,7 @@ class Question:
 
 def model_folds(board: Leaderboard, rng: Generator, folds: int = FOLDS) -> Iterator[tuple[Leaderboard, pd.DataFrame]]:
     """Yield each fold's context, and the scores of the models held out of it."""
-    scores = board.scores.dropna(how="all")
+    scores = without_wild(board).scores.dropna(how="all")
     if len(scores) < 5 or scores.shape[1] < 2:
         raise InputError("holding models out takes at least 5 models and 2 tasks")
     scores = scores.iloc[np.lexsort(scores.to_numpy().T)]  # so that the folds do not follow the order of the rows
@@ -110,7 +110,7 @@ def _scored(case: Case) -> Mask:
 
 def hold_out_models(board: Leaderboard, which: HoldOut) -> tuple[Leaderboard, pd.DataFrame]:
     """Return the leaderboard without the models that `which` names, and those models' scores."""
-    board = replace(board, scores=board.scores.dropna(how="all"))
+    board = replace(board, scores=without_wild(board).scores.dropna(how="all"))
     held = _choose(board, which)
     context = board.scores[~held]
     if not held.any() or not can_predict(context):
@@ -134,8 +134,7 @@ def _ability(board: Leaderboard) -> pd.Series:
     """Return each model's ability, allowing for the tasks that it ran."""
     scores = board.scores.to_numpy()
     if not holds_answers(board.scores):
-        tame = without_wild(board)
-        scores = fit_scales(tame).forward(tame.scores.to_numpy())
+        scores = fit_scales(board).forward(scores)
     return pd.Series(two_way_effects(scores[:, countable(board)])[0]).round(9)
 
 

@@ -16,10 +16,10 @@ from mf_core.engine import ModelSpec
 from mf_core.plugins import Settings
 
 from .._board.leaderboard import Bounds, Leaderboard, as_leaderboard, can_predict, holds_answers, nearest_names
-from .._board.scales import without_wild
+from .._board.scales import without_codes, without_wild
 from .kinds import AnyPredictor, Average, average_over, chosen_tasks, fit_predictor, forecast_of
 from .sampling import logged_variance, marks_of, paired_variance, recorded_errors
-from .warnings import warn_of_leaderboard
+from .warnings import warn_of_leaderboard, warn_of_wild
 
 DRAWS = 2000  # joint draws of the scores that a model lacks
 
@@ -51,11 +51,14 @@ def compare_models(
     """
     board = as_leaderboard(scores, lower_is_better, bounds, to_predict=False)
     settings = Settings(model, device, seed)
-    pair = find_model(first, board), find_model(second, board)
+    measured = without_codes(board, board)
+    pair = find_model(first, measured), find_model(second, measured)
     if first == second:
         raise InputError(f"name two different models, not {first!r} twice")
     if can_predict(board.scores):
         warn_of_leaderboard(board)
+    else:
+        warn_of_wild(board.scores, board)
     return compare(pair, without_wild(board), cache(lambda: fit_predictor(board, settings)), tasks, level)
 
 

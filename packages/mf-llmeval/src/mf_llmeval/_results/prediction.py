@@ -15,6 +15,7 @@ from mf_core.plugins import Settings
 
 from .._board.dates import read_dates
 from .._board.leaderboard import Bounds, Leaderboard, as_leaderboard, as_new_models, holds_answers
+from .._board.scales import without_codes
 from .comparison import compare, find_model
 from .kinds import AnyForecast, AnyPredictor, Average, average_over, chosen_tasks, fit_predictor, forecast_of
 from .sampling import average_errors, recorded_errors, resampled_questions
@@ -52,6 +53,7 @@ def predict_scores(
     predictor = fit_predictor(board, Settings(model, device, seed))
     warn_of_leaderboard(board)
     warn_of_new_models(models.scores, board, predictor)
+    board, models = without_codes(board, board), without_codes(models, board)
     labelled = isinstance(scores, pd.DataFrame | Leaderboard) or isinstance(new, pd.DataFrame)
     return ScorePrediction(predictor, forecast_of(models, predictor), board, models, labelled)
 
@@ -72,7 +74,7 @@ class ScorePrediction:
 
     _predictor: AnyPredictor = field(repr=False)
     _forecast: AnyForecast = field(repr=False)
-    _board: Leaderboard = field(repr=False)  # as it was given, with any wild scores
+    _board: Leaderboard = field(repr=False)  # as it was given, with any wild scores but codes
     _new: Leaderboard = field(repr=False)
     _labelled: bool = field(repr=False)
 

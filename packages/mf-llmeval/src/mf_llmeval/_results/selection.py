@@ -15,7 +15,7 @@ from mf_core.plugins import Settings
 
 from .._board.groups import matching_tasks
 from .._board.leaderboard import Leaderboard, as_leaderboard, as_new_models, countable, holds_answers, named_tasks
-from .._board.scales import standard_units
+from .._board.scales import standard_units, without_codes, without_wild
 from .._questions.predictor import QuestionForecast
 from .._questions.selection import QuestionSelector
 from .._scores.greedy import GreedySelector, check_method
@@ -72,7 +72,8 @@ def select_tasks(
     taken = tasks.get_indexer(pd.Index(first)).tolist()
     left = np.inf if budget is None else _left_of(budget, prices, taken, usable)
     warn_of_leaderboard(board)
-    order = selector_for(board, check_method(method), wanted).order(method, seed, taken, allowed, prices, left)
+    selector = selector_for(without_wild(board), check_method(method), wanted)
+    order = selector.order(method, seed, taken, allowed, prices, left)
     return first + tasks[list(islice(order, k - len(first)))].tolist()
 
 
@@ -99,7 +100,8 @@ def next_task(
     row = models.scores
     if len(row) != 1:
         raise InputError(f"the next task is chosen for one model at a time, but {len(row)} were given")
-    measured = row.notna().to_numpy()[0]
+    models = without_codes(models, board)
+    measured = models.scores.notna().to_numpy()[0]
     wanted = _targets(targets, board, method)
     allowed = _allowed(board, excluded, wanted) & ~measured
     if wanted is not None and measured[wanted].all():
@@ -109,7 +111,7 @@ def next_task(
     predictor = fit_predictor(board, Settings(model, device, seed))
     warn_of_leaderboard(board)
     warn_of_new_models(row, board, predictor)
-    forecast = forecast_of(models, predictor)
+    forecast, board = forecast_of(models, predictor), predictor.board
     if isinstance(forecast, QuestionForecast):
         own = method == "variance"
         selector = QuestionSelector(board, forecast, wanted) if own else selector_for(board, method, wanted)

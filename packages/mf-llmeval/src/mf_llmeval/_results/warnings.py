@@ -29,7 +29,7 @@ def warn_of_leaderboard(board: Leaderboard) -> None:
     low = (small & percentages & scores.gt(scores.where(large).min() / 200)).to_numpy()
     odd = (large & fractions) | _better_as_fractions(scores.to_numpy(), low, scores.mask(low))
     _warn_of_cells(scores, odd.to_numpy(), "which seems to mix fractions and percentages; put the task on one scale")
-    _warn_of_wild(scores, board, odd.to_numpy())
+    warn_of_wild(scores, board, odd.to_numpy())
 
 
 def warn_of_new_models(new: pd.DataFrame, board: Leaderboard, predictor: AnyPredictor) -> None:
@@ -84,11 +84,12 @@ def _better_as_fractions(rows: Floats, suspects: Mask, scores: pd.DataFrame) -> 
 def _check_scores(new: pd.DataFrame, board: Leaderboard, scales: Scales) -> tuple[Mask, Mask]:
     """Warn of likely mistakes, and mark the models without one that are stronger than the board, and those weaker."""
     scores, values = board.scores, new.to_numpy()
+    values = np.where(WildScores(board).codes(values), np.nan, values)
     known = scores.count().to_numpy() > 0
     outside = known & ((values < scales.low) | (values > scales.high))
     advice = "outside the scale of the leaderboard's scores; convert it, or declare the task's bounds"
     _warn_of_cells(new, outside, advice)
-    _warn_of_wild(new, board, outside)
+    warn_of_wild(new, board, outside)
 
     percent = known & scales.curved & (scales.high == 100) & ~np.isnan(values)
     small = percent & (values <= 1)
@@ -105,10 +106,13 @@ def _check_scores(new: pd.DataFrame, board: Leaderboard, scales: Scales) -> tupl
     return most & (better >= worse), most & (better < worse)
 
 
-def _warn_of_wild(rows: pd.DataFrame, board: Leaderboard, named: Mask) -> None:
-    remedy = "correct it or leave it empty, or if it is real, declare the task's bounds"
-    wild = WildScores(board)(rows.to_numpy()) & ~named
-    _warn_of_cells(rows, wild, f"far from every other score on it, so no prediction reads it; {remedy}")
+def warn_of_wild(rows: pd.DataFrame, board: Leaderboard, named: Mask | bool = False) -> None:
+    """Name the wild scores in `rows`, apart from those that were `named` already."""
+    screen, cells = WildScores(board), rows.to_numpy()
+    codes, remedy = screen.codes(cells), "if it is real, declare the task's bounds"
+    _warn_of_cells(rows, codes, f"which looks like a code and counts as a gap; {remedy}")
+    problem = "far from every other score on it, so it counts only in that model's own average; correct it, or"
+    _warn_of_cells(rows, screen(cells) & ~codes & np.logical_not(named), f"{problem} {remedy}")
 
 
 def _warn_of_cells(frame: pd.DataFrame, cells: Mask, problem: str) -> None:

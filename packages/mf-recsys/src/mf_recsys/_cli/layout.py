@@ -19,7 +19,7 @@ from .._feedback.columns import (
     named,
     named_counts,
 )
-from .._feedback.feedback import Feedback, read_columns, read_triples
+from .._feedback.feedback import Earlier, Feedback, read_columns, read_triples
 from .._feedback.ids import as_index
 from .._feedback.times import holds_dates
 
@@ -45,10 +45,10 @@ def recognise(frame: pd.DataFrame) -> float:
     return 0.5 * _looks_like_triples(frame)
 
 
-def load(frame: pd.DataFrame, options: Mapping[str, str], time_kind: str | None = None) -> Feedback:
+def load(frame: pd.DataFrame, options: Mapping[str, str], earlier: Earlier | None = None) -> Feedback:
     if _is_wide(frame, options):
-        return read_triples(_wide_cells(frame, observed=True), switched_on(options, "implicit"))
-    return read_columns(frame, _columns(frame, options), time_kind)
+        return read_triples(_wide_cells(frame, observed=True), switched_on(options, "implicit"), earlier)
+    return read_columns(frame, _columns(frame, options), earlier)
 
 
 def roles(frame: pd.DataFrame, options: Mapping[str, str]) -> dict[str, Hashable]:

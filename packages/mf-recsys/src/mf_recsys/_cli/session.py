@@ -14,6 +14,7 @@ from mf_core.files import ReadOptions
 from mf_core.plugins import Settings
 
 from .._feedback.columns import named, still_present
+from .._feedback.feedback import Earlier
 from .._feedback.ids import as_index, as_text
 from .._feedback.sources import Source, in_order_of_appearance
 from .._recommender import MatrixFormerRecommender
@@ -44,7 +45,7 @@ class Session:
 
     def add(self, file: Path) -> None:
         fit = self.model._indexed()  # noqa: SLF001
-        feedback = self._source(file, self.model.implicit, fit.columns, fit.predictor.added.time_kind).feedback
+        feedback = self._source(file, self.model.implicit, fit.columns, fit.predictor.earlier).feedback
         rows = feedback.rows.assign(**{role: self._ids(role, feedback.rows[role]) for role in ("user", "item")})
         with about(file):
             self.model.partial_fit(in_order_of_appearance(feedback.subset(rows), {}))
@@ -69,7 +70,7 @@ class Session:
         lister = Lister(self.model._fitted(), self.model.rank_by)  # noqa: SLF001
         return _rounded(lister.for_newcomer(given, k, remove_seen is not False, items, excluded, in_order=True))
 
-    def _source(self, file: Path, implicit: bool, remembered: Mapping[str, str], time_kind: str | None) -> Source:
+    def _source(self, file: Path, implicit: bool, remembered: Mapping[str, str], earlier: Earlier | None) -> Source:
         """Read a file of feedback. The flags name its columns, or else the `remembered` names that it has."""
         sheet = read(file, self.reading)
         self.from_text &= sheet.dialect is not None
@@ -77,7 +78,7 @@ class Session:
         options = {**known, **self.options, "implicit": str(implicit)}
         with about(file):
             frame = sheet.with_ids(layout.id_columns(sheet.frame, options)).frame
-            feedback = layout.load(frame, options, time_kind)
+            feedback = layout.load(frame, options, earlier)
             click.echo(f"Read {len(feedback.rows):,} {feedback.noun}: {layout.describe(frame, options)}.", err=True)
         return in_order_of_appearance(feedback, layout.roles(frame, options))
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import counted, warn
-from mf_core.screening import describe_wild, wild_values
+from mf_core.base import Floats, Mask, counted, warn
+from mf_core.screening import describe_wild, missing_codes, wild_values
 
 from .columns import ROLES, as_triples
 from .times import UNDATED, is_blank, just_after, read_event_times
@@ -45,7 +45,9 @@ class Feedback:
         """
         if self.time_kind is None:
             if kind and np.isfinite(self.rows["time"]).any():
-                warn("the new rows' dates could have the day or the month first, so they count as the newest")
+                warn(
+                    "the new rows' dates could be day or month first, so they count as the newest; write the year first"
+                )
             return Feedback(
                 self.rows.assign(time=just_after(self.rows["time"].to_numpy(), latest)), self.implicit, kind
             )
@@ -60,13 +62,22 @@ class Feedback:
         return replace(self, rows=rows)
 
 
-def read_columns(frame: pd.DataFrame, columns: Mapping[str, Hashable], time_kind: str | None = None) -> Feedback:
-    """Read the columns of these roles: as events, unless one holds ratings. `time_kind` is that of earlier rows."""
+@dataclass(frozen=True)
+class Earlier:
+    """What a model already holds, by which later rows are read."""
+
+    time_kind: str | None
+    ratings: Floats
+
+
+def read_columns(frame: pd.DataFrame, columns: Mapping[str, Hashable], earlier: Earlier | None = None) -> Feedback:
+    """Read the columns of these roles: as events, unless one holds ratings."""
+    time_kind = earlier.time_kind if earlier else None
     if implicit := "rating" not in columns:
         frame = _identified(frame, columns)
     triples = as_triples(frame, columns)
     if "time" not in columns:
-        return read_triples(triples, implicit)
+        return read_triples(triples, implicit, earlier)
     try:
         times, kind = read_event_times(frame[columns["time"]], time_kind)
     except InputError as error:
@@ -76,16 +87,20 @@ def read_columns(frame: pd.DataFrame, columns: Mapping[str, Hashable], time_kind
             ) from error
         if time_kind or len(frame) >= LEAST_TIMED:
             warn(f"lists do not use the times in column {columns['time']!r}: {error}")
-        return read_triples(triples, implicit)
-    return replace(read_triples(triples.assign(time=times), implicit, f"by column {columns['time']!r}"), time_kind=kind)
+        return read_triples(triples, implicit, earlier)
+    order = f"by column {columns['time']!r}"
+    return replace(read_triples(triples.assign(time=times), implicit, earlier, order), time_kind=kind)
 
 
 def read_triples(
-    triples: pd.DataFrame, implicit: bool, order: str = "by row, since no column is named 'time'"
+    triples: pd.DataFrame,
+    implicit: bool,
+    earlier: Earlier | None = None,
+    order: str = "by row, since no column is named 'time'",
 ) -> Feedback:
     """Return the feedback in rows of user, item and rating, without the rows that have no rating or no event."""
     rows = triples if "time" in triples else triples.assign(time=UNDATED)
-    return Feedback(_events(rows) if implicit else _latest_ratings(rows, order), implicit)
+    return Feedback(_events(rows) if implicit else _latest_ratings(rows, order, earlier), implicit)
 
 
 def _identified(frame: pd.DataFrame, columns: Mapping[str, Hashable]) -> pd.DataFrame:
@@ -111,21 +126,35 @@ def _replaced(ratings: pd.DataFrame) -> pd.Series:
     return ratings.sort_values("time", kind="stable").duplicated(["user", "item"], keep="last").sort_index()
 
 
-def _latest_ratings(rows: pd.DataFrame, order: str) -> pd.DataFrame:
-    rated = rows[rows["rating"].notna()]
+def _latest_ratings(rows: pd.DataFrame, order: str, earlier: Earlier | None) -> pd.DataFrame:
+    rated = rows[rows["rating"].notna() & ~set_aside(rows, earlier)]
     if (repeated := _replaced(rated)).any():
         warn(f"{repeated.sum():,} of the ratings were replaced by a later rating of the same user and item, {order}")
-    warn_of_wild_ratings(latest := rated[~repeated])
-    return latest
+    return rated[~repeated]
 
 
-def warn_of_wild_ratings(rows: pd.DataFrame) -> None:
-    ratings = rows[["rating"]].to_numpy(float)
-    if len(rows) and (wild := wild_values(ratings)).any():
-        warn(
-            f"far from all other ratings: {describe_wild(ratings, wild, lambda row, _: _place(rows, row))}. "
-            "It is used as given; unless it is real, correct it, drop its row or give --missing"
-        )
+def set_aside(rows: pd.DataFrame, earlier: Earlier | None = None) -> Mask:
+    """Mark the wild ratings that count as empty, and name them: codes such as -999, and values that occur only once.
+
+    Any other that recurs may be a level of the scale, as when a view counts 1, a basket 2 and a purchase 10.
+    Rows that follow `earlier` ones are too few to show what recurs, so only their codes are marked.
+    """
+    ratings = rows["rating"].to_numpy(float)
+    if earlier is None:
+        wild = wild_values(ratings)
+        aside = wild & (missing_codes(ratings) | ~pd.Index(ratings).duplicated(keep=False)) if wild.any() else wild
+    else:
+        wild = aside = (ratings < earlier.ratings.min()) | (ratings > earlier.ratings.max())
+        if wild.any():
+            wild = aside = wild & missing_codes(np.r_[ratings, earlier.ratings])[: len(ratings)]
+    for cells, outcome in (
+        (aside, "It counts as no rating; correct it if it is a slip"),
+        (wild & ~aside, "It recurs, so it is used; if it stands for no rating, drop its rows or give --missing"),
+    ):
+        if cells.any():
+            found = describe_wild(ratings[:, None], cells[:, None], lambda row, _: _place(rows, row))
+            warn(f"far from all other ratings: {found}. {outcome}")
+    return aside
 
 
 def _place(rows: pd.DataFrame, row: int) -> str:

@@ -13,7 +13,7 @@ from mf_core.base import as_matrix
 
 from .._cornac import Dataset
 from .columns import ROLES, find_columns, named, still_present, warn_of_guesses
-from .feedback import Feedback, read_columns, read_triples
+from .feedback import Earlier, Feedback, read_columns, read_triples
 from .ids import as_index, factorised
 
 LEAST_GRID = 5  # the fewest columns with which a frame of counts is taken for a grid
@@ -32,20 +32,20 @@ def read_source(
     implicit: bool,
     chosen: Mapping[str, Hashable] | None = None,
     remembered: Mapping[str, str] | None = None,
-    time_kind: str | None = None,
+    earlier: Earlier | None = None,
 ) -> Source:
     """Read `data`, with the `chosen` columns of a frame.
 
-    Rows that follow a fit are read with its `remembered` columns where they have them, and with its `time_kind`.
+    Rows that follow a fit are read with its `remembered` columns where they have them, and by its `earlier` rows.
     """
     if isinstance(data, Source):
         return data
     if chosen and not (isinstance(data, pd.DataFrame) or hasattr(data, "to_pandas")):
         raise InputError(f"columns= names the columns of a frame, and this is a {type(data).__name__}")
     if isinstance(data, Dataset):
-        return _from_dataset(data, implicit, time_kind)
+        return _from_dataset(data, implicit, earlier)
     if sparse.issparse(data) and data.ndim == 2:
-        return _from_matrix(data, range(data.shape[0]), range(data.shape[1]), implicit or data.dtype == bool)
+        return _from_matrix(data, range(data.shape[0]), range(data.shape[1]), implicit or data.dtype == bool, earlier)
     if implicit and isinstance(data, np.ndarray) and data.ndim == 2:
         if not _is_binary(cells := as_matrix(data)):  # it may as well hold pairs
             raise InputError("an array must be a grid of 0 and 1; give counts as a SciPy matrix, and pairs as a frame")
@@ -63,7 +63,7 @@ def read_source(
         return _from_matrix(sparse.coo_array(as_matrix(grid)), grid.index, grid.columns, implicit)
     columns = find_columns(frame, chosen, implicit)
     warn_of_guesses(frame, columns, chosen)
-    return in_order_of_appearance(read_columns(frame, columns, time_kind), columns)
+    return in_order_of_appearance(read_columns(frame, columns, earlier), columns)
 
 
 def in_order_of_appearance(feedback: Feedback, columns: Mapping[str, Hashable]) -> Source:
@@ -71,24 +71,24 @@ def in_order_of_appearance(feedback: Feedback, columns: Mapping[str, Hashable]) 
     return Source(feedback, users, items, {role: str(name) for role, name in columns.items()})
 
 
-def _from_dataset(data: Dataset, implicit: bool, time_kind: str | None) -> Source:
+def _from_dataset(data: Dataset, implicit: bool, earlier: Earlier | None) -> Source:
     # Cornac goes on to add the test set's ids to these maps, and clears them between folds.
     users, items = (sorted(ids, key=ids.get) for ids in (data.uid_map, data.iid_map))
     rows, columns, ratings = data.uir_tuple
     frame = pd.DataFrame({"user": as_index(users)[rows], "item": as_index(items)[columns], "rating": ratings})
     frame = frame if data.timestamps is None else frame.assign(time=data.timestamps)
     roles = {"count" if implicit and name == "rating" else name: name for name in frame.columns}
-    feedback = read_columns(frame, roles, time_kind)
+    feedback = read_columns(frame, roles, earlier)
     return Source(feedback, users[: data.num_users], items[: data.num_items])
 
 
-def _from_matrix(matrix: Any, users: Any, items: Any, implicit: bool) -> Source:
+def _from_matrix(matrix: Any, users: Any, items: Any, implicit: bool, earlier: Earlier | None = None) -> Source:
     """Read a sparse matrix. A stored zero is a rating of zero, or no event."""
     cells, users, items = matrix.tocoo(), pd.Index(users), pd.Index(items)
     frame = pd.DataFrame({"user": users[cells.row], "item": items[cells.col], "rating": cells.data.astype(float)})
     if np.isinf(frame["rating"]).any():
         raise InputError("the matrix holds an infinite value")
-    return Source(read_triples(frame, implicit), users.tolist(), items.tolist())
+    return Source(read_triples(frame, implicit, earlier), users.tolist(), items.tolist())
 
 
 def _as_grid(frame: pd.DataFrame) -> pd.DataFrame | None:

@@ -12,6 +12,7 @@ from mf_core import InputError
 from mf_core.base import Floats, Indices, Mask, as_matrix, track, warn
 
 from .._clicks.products import blocks
+from .._feedback.feedback import set_aside
 from .._feedback.histories import Histories
 from .._feedback.ids import as_index
 from .._feedback.log import FeedbackGrid, Log
@@ -40,14 +41,18 @@ class Lister:
             by_rating(predictor.ratings, audience, met, allowed, k) if predictor.ratings else by_score(met, allowed, k)
         )
 
-    def for_users(self, users: Any, k: int, remove_seen: bool, items: Any = None, exclude: Any = None) -> pd.DataFrame:
+    def for_users(
+        self, users: Any, k: int, remove_seen: bool | None, items: Any = None, exclude: Any = None
+    ) -> pd.DataFrame:
         """Return the lists of these users or, given None, of those who have candidates of their own, or else of all."""
         table, k = self.predictor.table, self._length(k)
+        if remove_seen is None:
+            remove_seen = not self.predictor.expects_repeats
         if users is None:
             users = list(items) if isinstance(items, Mapping) else table.users.index
         rows, unknown = table.users.find(labels := as_list(users))
         if unknown:
-            warn(f"{table.users.describe(unknown)}, and so gets the list for a typical new user")
+            warn(f"{table.users.describe(unknown)}, and so gets the list for a typical new user; see recommend_new")
         choices, frames = Choices(table, labels, items, exclude), []
         for block in track(blocks(len(rows), len(table.items)), "lists"):
             audience = self.predictor.audience(rows[block])
@@ -105,6 +110,8 @@ class Lister:
         if unknown:
             warn(f"{known.describe(unknown)} from others, so it is ignored")
         if not predictor.implicit:
+            rows = pd.DataFrame({"user": "new", "item": items, "rating": values})
+            values = np.where(set_aside(rows, predictor.earlier), np.nan, values)
             predictor.check_range(values)
         elif (values < 0).any():
             raise InputError("a count cannot be negative; 0 means no event")

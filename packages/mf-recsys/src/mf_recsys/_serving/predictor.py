@@ -15,13 +15,16 @@ from mf_core.plugins import Settings
 from .._clicks.products import blocks
 from .._clicks.ranker import FAMILY, VERSION, CountStrength, Ranker
 from .._feedback.columns import COUNTS_HINT
-from .._feedback.feedback import Feedback, warn_of_wild_ratings
+from .._feedback.feedback import Earlier, Feedback, set_aside
 from .._feedback.histories import Histories
 from .._feedback.log import FeedbackGrid
 from .._ratings import Forecast, RatingForecaster, UserBatch
 
 MOST_LEVELS = 101
 REFIT_SHARE = 0.15  # of the fitted rows; once more than this has been added, everything is fitted anew
+# Where a smaller share of the events are repeats, they are taken for stray duplicates. On two shops' logs with their
+# repeats thinned, listing them changed nothing at 1%, and raised NDCG by a tenth at 3% and fivefold or more unthinned.
+LEAST_REPEATS = 0.02
 
 
 class FittedFeedback:
@@ -64,7 +67,7 @@ class FittedFeedback:
             self.table.items.find(feedback.rows["item"])
             whole = self.feedback.joined(added)
             if self.ratings:
-                warn_of_wild_ratings(whole.rows)
+                whole = whole.subset(whole.rows[~set_aside(whole.rows)])
             updated = FittedFeedback(whole, self._settings)
         if "ranker" in vars(self):  # lists are being served, and should not wait
             updated.ranker  # noqa: B018
@@ -92,6 +95,15 @@ class FittedFeedback:
     def _fitted_ranker(self) -> Ranker:
         strength = CountStrength.of(self._fitted.histories.values) if self.implicit else np.ones_like
         return Ranker.fit(self._fitted.log, strength, self._seed, self._solved)
+
+    @property
+    def earlier(self) -> Earlier:
+        return Earlier(self.added.time_kind, self.table.histories.values)
+
+    @property
+    def expects_repeats(self) -> bool:
+        """Whether users come back to items, as in a shop, and the ranker has learned how often."""
+        return self.implicit and self.table.histories.repeat_share >= LEAST_REPEATS and self.ranker.mix.knows_repeats
 
     def saved(self, rank_by: str) -> SavedFit:
         if rank_by == "appeal":
@@ -153,7 +165,7 @@ class FittedFeedback:
     def check_range(self, ratings: Floats) -> None:
         low, high = self.rating_model().levels[[0, -1]]
         if ((ratings < low) | (ratings > high)).any():
-            warn(f"the fitted ratings run from {low:g} to {high:g}; those outside are clipped")
+            warn(f"the fitted ratings run from {low:g} to {high:g}; those outside are clipped until the next full fit")
 
 
 def _warn_of_events(ratings: Histories) -> None:
