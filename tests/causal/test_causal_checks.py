@@ -162,10 +162,30 @@ def test_the_cumulative_plot_ends_at_the_total(make):
     assert np.unique(band[band[:, 0] == 9, 1]) == pytest.approx(result.total_ci)
 
 
+@pytest.mark.filterwarnings("ignore:left out of the effect")
+def test_plots_say_which_units_cells_and_periods_they_lack(make):
+    def notes(result):
+        return [text.get_text() for kind in ("paths", "cumulative") for text in result.plot(kind).axes[0].texts]
+
+    assert notes(estimate(*make(), inference=None)) == []
+    outcomes, treated = make(16, 80, starts=(10, 10, 0))
+    outcomes[np.flatnonzero(treated.sum(1) == 70)[0], 40] = np.nan
+    assert notes(estimate(outcomes, treated, inference=None)) == [
+        "2 of 3 treated units; 1 of their 160 cells left out",
+        "Drawn at 60 of 70 periods; 139 of 220 treated cells",
+    ]
+
+
 def test_the_event_plot_leaves_out_times_that_few_units_reach(make):
     result = estimate(*make(16, 14, starts=(3, 11, 11, 11, 11)), inference=None)
-    for window, times in ((None, range(3)), ((1, 8), range(1, 9))):
-        assert list(result.plot("event", leads=False, window=window).axes[0].lines[0].get_xdata()) == list(times)
+    for window, times, notes in (
+        (None, range(3), ["3 of 11 event times; few units reach the others"]),
+        ((1, 8), range(1, 9), ["8 of 11 event times; the others are outside the window"]),
+        ((0, 10), range(11), []),
+    ):
+        ax = result.plot("event", leads=False, window=window).axes[0]
+        assert list(ax.lines[0].get_xdata()) == list(times)
+        assert [text.get_text() for text in ax.texts] == notes
     for window, message in ((5, "window must be"), ((20, 30), "they run from 0 to 10")):
         with pytest.raises(InputError, match=message):
             result.plot("event", leads=False, window=window)

@@ -39,6 +39,12 @@ def test_a_pretended_test_is_the_real_analysis(history):
     assert result.ranking()["bias"].iloc[0] == pytest.approx(np.log1p(real.lift))
 
 
+def test_the_plot_says_when_it_leaves_candidates_out(history):
+    for count, notes in ((6, []), (7, ["The best 6 of 7 candidates"])):
+        ax = plan(history[:12], [[name] for name in history.index[:count]], tests=1).plot().axes[0]
+        assert [text.get_text() for text in ax.texts] == notes
+
+
 def test_calm_markets_rank_above_noisy_ones(history):
     result = plan(history, {"noisy": ["m21", "m22"], "calm": ["m3", "m4"]}, tests=2)
     assert result.ranking().index.tolist() == ["calm", "noisy"]

@@ -122,6 +122,15 @@ def test_mistakes_are_named(scores, options, message):
         select_tasks(scores, **options)
 
 
+def test_the_plot_says_when_only_some_models_were_scored(families):
+    few, every = families.index[:5].tolist(), families[:20]
+    titles = [
+        result.plot(Figure().subplots()).axes[0].get_title()
+        for result in (backtest(every, 1, hold_out=few, model="draft"), backtest(every, 1, folds=2, model="draft"))
+    ]
+    assert titles == ["Error on 5 held-out models, of 20", "Error on held-out models"]
+
+
 def test_the_backtest_shows_where_more_tasks_stop_paying(families):
     result = backtest(families, [1, 4, 6], folds=4, model="draft")
     error = result.table.set_index(["method", "k"])["error"]

@@ -65,7 +65,7 @@ def test_a_changed_rating_replaces_the_old_one_and_moves_the_user(model, train):
     assert model.partial_fit(own.assign(rating=1)).predict(7, own.item).mean() < before - 1
     assert model.train_set.num_ratings == len(train)
     with pytest.warns(InputWarning, match="from 1 to 5"):
-        model.partial_fit(own[:1].assign(rating=-999))
+        model.partial_fit(own[:1].assign(rating=-3))
     assert model.predict(8, own.item[:1]) > 1
 
 

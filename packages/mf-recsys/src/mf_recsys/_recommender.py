@@ -59,7 +59,7 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
     def fit(self, train_set: Any, val_set: Dataset | None = None) -> Self:
         """Fit on `train_set`, and return the recommender.
 
-        It takes a pandas or Polars frame, a SciPy sparse matrix or a Cornac dataset. `val_set` is not used.
+        `train_set` is a pandas or Polars frame, a SciPy sparse matrix or a Cornac dataset. `val_set` is not used.
         """
         source = read_source(train_set, self.implicit, self.columns)
         if check_ranking(self.rank_by) == "rating" and source.feedback.implicit:
@@ -134,7 +134,10 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
         return predictor.ratings.clip(scores) if predictor.ratings else scores
 
     def predict_interval(self, users: Any, items: Any, level: float = 0.9) -> tuple[Floats, Floats]:
-        """Return the two ends of the interval that holds the rating of each pair with probability `level`."""
+        """Return the two ends of the interval that holds each rating with probability `level`.
+
+        `users` and `items` are as for `predict`.
+        """
         predictor = self._fitted()
         return predictor.interval(predictor.forecast(*predictor.positions(users, items)), level)
 
@@ -153,11 +156,12 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
         items: Any = None,
         exclude: Any = None,
     ) -> list[Any]:
-        """Return the best `k` items for the user `user_id`, best first.
+        """Return the ids of the best `k` items for the user `user_id`, best first. With `k=-1`, every item is ranked.
 
-        `items` lists the candidates, and `exclude` the items to leave out. The user's own items are left out unless
-        `remove_seen` is False; the model knows them, so `train_set` is not used. If it is not given and much of the log
-        is repeats, a warning says so once. The id may also be written as text, which is how Cornac's server passes it.
+        `remove_seen` says whether to leave out the user's own items. By default they are left out, unless the log's
+        times show that users come back to items, as in a shop. The model knows those items, so `train_set` is not used.
+        `items` lists the candidates, and `exclude` the items to leave out.
+        The id may also be written as text, which is how Cornac's server passes it.
         """
         if isinstance(user_id, str) and user_id not in (known := self._fitted().table.users).index:
             user_id = known.by_text.get(user_id, user_id)
@@ -203,16 +207,19 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
         return self._lister().similar(item, k, exclude)
 
     def transform(self, test_set: Dataset) -> None:
-        """Predict a test set's pairs at once, because Cornac then asks for them one by one."""
+        """Predict all the pairs of `test_set` at once, because Cornac then asks for them one by one. Returns None."""
         self._indexed().prepare(*test_set.uir_tuple[:2])
 
     def score(self, user_idx: int, item_idx: int | None = None) -> Any:
-        """Return a user's unclipped rating, or score of an event, for the item `item_idx` or else for every item."""
+        """Return the unclipped rating, or event score, of user `user_idx` for item `item_idx` or for every item."""
         fit = self._indexed()
         return fit.scores(user_idx, np.arange(len(fit.items))) if item_idx is None else fit.score(user_idx, item_idx)
 
     def rank(self, user_idx: int, item_indices: Any = None, k: int = -1, **kwargs: Any) -> tuple[Indices, Floats]:
-        """Return the `item_indices` best first, and their scores in the order given. `k` is how many matter."""
+        """Return the `item_indices` best first for the user `user_idx`, and their scores in the order given.
+
+        Without `item_indices`, all items are ranked. `k` is how many matter, and Cornac's other `kwargs` are not used.
+        """
         fit = self._indexed()
         indices = np.arange(len(fit.items)) if item_indices is None else np.asarray(item_indices, np.int64)
         audience, columns = fit.predictor.audience(fit.rows_of(user_idx)), fit.columns_of(indices)
@@ -243,9 +250,11 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
     def save(
         self, save_dir: str | os.PathLike[str] | None = None, save_trainset: bool = False, metadata: Any = None
     ) -> str | None:
-        """Write the settings, ids, feedback and fit to a new file in `save_dir/name`, and return its path.
+        """Write the settings, ids, feedback and fit to a new file in the folder `save_dir`, and return its path.
 
-        `save_trainset` adds the pickled dataset that Cornac's server looks for beside it. `load` never reads that.
+        The file goes in a subfolder with the model's name. Without `save_dir` nothing is written, as in Cornac.
+        `save_trainset` adds the pickled dataset that Cornac's server looks for beside it; `load` never reads that.
+        `metadata` is a dict to keep in the file's header, as JSON.
         """
         if save_dir is None:
             return None

@@ -38,7 +38,8 @@ def placebo_study(
     `policy` is true for each unit, in order, that a real policy chose; the "cps" design imitates that choice. `model`,
     `device` and `seed` are as for `mf_core.complete`.
 
-    Returns a frame with the mean error, and the paper's min-max score with its 95% interval.
+    Returns a frame with the mean `error`, and the paper's min-max `score` with its 95% interval from `low` to `high`.
+    A draw's best method scores 0, and its worst 1.
     """
     checked = make_panel(panel, np.zeros(np.shape(panel)) if treated_mask is None else treated_mask)
     if policy is not None and np.shape(policy) != (len(checked.units),):

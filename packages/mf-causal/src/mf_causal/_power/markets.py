@@ -49,7 +49,8 @@ def choose_markets(
 
     `panel` holds the outcomes, as units × periods.
     Give either `size`, the number of units to treat, or `share`, their part of the total outcome, such as 0.2.
-    `exclude` lists units that may not be treated; they remain controls. The other options are those of `power`.
+    `exclude` lists units that may not be treated; they remain controls.
+    `lifts`, `target`, `tests`, `scale`, `level`, `model`, `device` and `seed` are as for `power`.
 
     Returns the `Power` of three promising sets. Its `units` are those of the best.
     """

@@ -52,8 +52,11 @@ def power(
 
     `panel` holds untreated outcomes, as units × periods.
     `units` is a list of the panel's units. To rank several candidates, give a list or a mapping of such lists.
+    `periods` is the length of the test.
     `lifts` are shares, so 0.05 is 5%. `target` is the power that makes a lift detectable.
-    `tests` is the number of pretended tests. The other options are those of `estimate_att`; use the same in both.
+    `tests` is the number of pretended tests, each of which costs a fit.
+    `scale`, `cluster`, `weights` and `level` are as for `estimate_att`; use the same in both.
+    `model`, `device` and `seed` are as for `mf_core.complete`.
 
     Returns a `Power`.
     """
@@ -80,13 +83,13 @@ def power(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Power:
-    """What `power` returns. Of several candidates, the single figures are those of the best."""
+    """What `power` and `choose_markets` return. Of several candidates, the single figures are those of the best."""
 
-    periods: int
-    target: float
-    level: float
-    scale: str  # "level" or "log"
-    units: list[Any]  # the best candidate's
+    periods: int  #: the length of the test
+    target: float  #: the power that makes a lift detectable
+    level: float  #: the coverage of the interval that must exclude zero
+    scale: str  #: "level" or "log"; give it to `estimate_att` after the test
+    units: list[Any]  #: the units of the best candidate
     _lifts: Floats
     _replays: dict[Hashable, Replay]  # the best first
 
@@ -97,18 +100,17 @@ class Power:
 
     @property
     def false_positive_rate(self) -> float:
-        """The chance of detecting a lift when there is none."""
+        """The chance of detecting a lift when there is none. It should be near 1 − `level`."""
         return float(self.ranking()["false_positive_rate"].iloc[0])
 
     def by_lift(self) -> pd.DataFrame:
-        """Return the `power` at each lift, and the share of the pretended tests that `detected` it, which is
-        coarser.
-        """
+        """Return a frame with the `power` at each lift, and the share of pretended tests that `detected` it."""
         return self.tidy().iloc[: len(self._lifts)].drop(columns="units").set_index("lift")
 
     def ranking(self) -> pd.DataFrame:
-        """Return the candidates, best first, with the mean and the RMS of the lifts that their pretended
-        tests showed.
+        """Return a frame of the candidates, best first, with each one's `detectable` lift and `false_positive_rate`.
+
+        `bias` and `rmse` are the mean and the root mean square of the lifts that its pretended tests showed.
         """
         rows = [
             (
@@ -132,6 +134,7 @@ class Power:
         return pd.DataFrame(rows, columns=["units", "lift", "power", "detected"])
 
     def summary(self) -> str:
+        """Return the plan as text: the units, the detectable lift, the power at each lift and any ranking."""
         name, best = next(iter(self._replays.items()))
         alarms = f"{best.detected[:, 0].sum()} of {counted(len(best.errors), 'pretended test')}"
         lines = {
@@ -147,9 +150,7 @@ class Power:
         return text
 
     def plot(self, ax: Axes | None = None) -> Figure:
-        """Draw the power against the lift for the best few candidates, on `ax` if it is given, and return the
-        figure.
-        """
+        """Draw the power against the lift for the six best candidates, on `ax` if given, and return the figure."""
         from .._results.plots import plot_power
 
         lifts = np.linspace(min(0, self._lifts.min()), max(0, self._lifts.max()), 200)

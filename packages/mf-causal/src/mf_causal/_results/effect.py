@@ -86,12 +86,13 @@ def compare(panel: Any, treated_mask: Any, **options: Any) -> pd.DataFrame:
 class Effect:
     """What `estimate_att` returns. Without inference, the standard error, intervals and p-value are NaN.
 
-    Each table of effects has the columns att, se, low, high, p_value and cells.
+    Each table of effects is a frame with the columns `att`, `se`, `low` and `high` (the interval), `p_value`, and
+    `cells`, the number of treated cells in that row's average.
     """
 
-    level: float
-    inference: str | None  # "placebo", "jackknife" or "time"; of a mixture, the one with the largest share
-    notes: tuple[str, ...]  # what was warned of, and why the interval and the p-value disagree if they do
+    level: float  #: the coverage of every interval
+    inference: str | None  #: "placebo", "jackknife" or "time"; of a mixture, the one with the largest share
+    notes: tuple[str, ...]  #: what was warned of, and why the interval and the p-value disagree if they do
     _analysis: PanelAnalysis
 
     @property
@@ -101,14 +102,17 @@ class Effect:
 
     @property
     def att(self) -> float:
+        """The average effect on the treated: the mean of outcome minus counterfactual over the treated cells."""
         return self._overall.att
 
     @property
     def se(self) -> float:
+        """The standard error of `att`."""
         return self._overall.se
 
     @property
     def ci(self) -> tuple[float, float]:
+        """The two ends of the interval for `att`."""
         return self._overall.interval(self._overall.half_width(self.level))
 
     @property
@@ -123,6 +127,7 @@ class Effect:
 
     @property
     def lift_ci(self) -> tuple[float, float]:
+        """The two ends of the interval for `lift`."""
         return self._overall.lift_interval(self.level)
 
     @property
@@ -132,6 +137,7 @@ class Effect:
 
     @property
     def total_ci(self) -> tuple[float, float]:
+        """The two ends of the interval for `total`."""
         (low, high), cells = self.ci, len(self._panel.cells[0])
         return low * cells, high * cells
 
@@ -157,9 +163,11 @@ class Effect:
         return early.rmse if (early := self._analysis.backdated()) else np.nan
 
     def by_period(self) -> pd.DataFrame:
+        """Return the table of effects with a row for each period in which a unit is treated."""
         return self._labelled(self._analysis.by(self._panel.cells[1]), _named(self._panel.periods, "period"))
 
     def by_unit(self) -> pd.DataFrame:
+        """Return the table of effects with a row for each treated unit."""
         return self._labelled(self._analysis.by(self._panel.cells[0]), _named(self._panel.units, "unit"))
 
     def by_cohort(self) -> pd.DataFrame:
@@ -182,7 +190,8 @@ class Effect:
         """Return the event study: the table of effects by time, where 0 is the first period of a spell of treatment.
 
         `leads` adds the backdated placebo's negative times: True for the default number, a number, or "all".
-        `elapsed` counts time in the periods' own units, and not in columns.
+        Each number costs one more fit. "all" leaves each unit only its first outcome, so its bands are wide.
+        `elapsed` counts time in the periods' own units, and not in columns: dates in months if it can, or else in days.
         `uniform` widens the bands so that those of the effects all hold at once, and likewise those of the leads.
         """
         rows: dict[Any, tuple[float, ...]] = {}
@@ -200,17 +209,24 @@ class Effect:
         return pd.DataFrame(covariance([*before.values(), *after.values()]), times, times)
 
     def pretrend_p_value(self, leads: Leads = True) -> float:
-        """Return the p-value of the joint test that all the `leads` are zero, which their uniform bands invert."""
+        """Return the p-value of the joint test that the effects before treatment are all zero.
+
+        `leads` is as for `by_event_time`, whose uniform bands invert this test.
+        """
         return Family([*self._leads(leads, elapsed=False).values()]).p_value
 
     def control_weights(self) -> pd.Series:
-        """Return each unit's or cluster's weight as a control, largest first. The weights sum to one."""
+        """Return how much the weighting estimator leans on each control unit or cluster, largest first.
+
+        The weights sum to one, and some may be negative.
+        """
         return control_weights(self._analysis.fit, self._overall.contrast)
 
     def leave_one_out(self) -> pd.DataFrame:
-        """Return the effect refitted without each unit or cluster, largest change first.
+        """Return a frame with the effect refitted without each unit or cluster, largest change first.
 
-        Where there are over 100, only the 100 most influential are refitted.
+        Its columns are `treated`, `att` and `change`. Where there are over 100, only the 100 most influential are
+        refitted.
         """
         return leave_one_out(self._analysis)
 
@@ -232,8 +248,10 @@ class Effect:
         return pd.DataFrame([row[:2] for row in found], columns=["by", "label"], dtype=object).join(table)
 
     def backdated(self, periods: int | None = None) -> Effect:
-        """Return the `Effect` of a pretended treatment in the last `periods` before the real one. It should
-        be near 0.
+        """Return the `Effect` of a pretended treatment just before the real one, which should be near zero.
+
+        `periods` is its length. By default it lasts as long as the treatment, and at most a third of the time before
+        it.
         """
         early = self._analysis.backdated(None if periods is None else check_count("periods", periods))
         if early is None:
@@ -241,7 +259,11 @@ class Effect:
         return Effect(self.level, early.method, (*early.notes, *disagreement(early.overall, self.level)), early)
 
     def compare(self) -> pd.DataFrame:
-        """Return the baselines' estimates on the same cells, with the same scale, covariates, clusters and weights."""
+        """Return a table of effects with a row for our estimate and for each baseline's.
+
+        The baselines get the same cells, scale, covariates and weights, and each cluster's units are pooled. Their
+        standard errors come from refits, by the jackknife or else by placebos.
+        """
         return comparison(self._analysis, self.level)
 
     def summary(self) -> str:
@@ -260,7 +282,8 @@ class Effect:
         """Draw the effect, and return the figure.
 
         `kind` is "paths" (observed against counterfactual), "event" (the event study), "both", or "cumulative" (the
-        running total of the effect). `ax` takes a single kind. `leads` and `elapsed` are as for `by_event_time`.
+        running total of the effect). `ax` is the Matplotlib axes on which to draw a single kind.
+        `leads` and `elapsed` are as for `by_event_time`.
         `window` is the first and last event time to draw. By default, distant times that few units reach are left out.
         """
         from .plots import plot

@@ -122,7 +122,7 @@ def _paths(analysis: PanelAnalysis, level: float, band: str | None, ax: Axes) ->
     ax.set(title=literal(title), ylabel="Outcome")
     parts = [f"{len(units)} of {every} treated units"] if (every := panel.treated.any(1).sum()) > len(units) else []
     if absent := (~usable).sum():
-        parts.append(f"{absent:,} of {usable.size:,} cells are missing or left out")
+        parts.append(f"{absent:,} of their {usable.size:,} cells left out")
     _footnote(ax, "; ".join(parts))
 
 
@@ -133,7 +133,7 @@ def _cumulative(analysis: PanelAnalysis, level: float, band: str | None, ax: Axe
     ends = every[np.unique(np.linspace(0, len(every) - 1, MOST_POINTS).round().astype(int))]
     parts = [f"drawn at {len(ends)} of {len(every):,} periods"] if len(ends) < len(every) else []
     if len(columns) < (treated := analysis.panel.treated.sum()):
-        parts.append(f"the total is of {len(columns):,} of {treated:,} treated cells")
+        parts.append(f"{len(columns):,} of {treated:,} treated cells")
     _footnote(ax, "; ".join(parts))
     rows = np.array(
         [average(analysis.fit, analysis.inference, np.flatnonzero(columns <= end)).row(level) for end in ends]

@@ -25,19 +25,19 @@ Bounds = Mapping[Any, tuple[float, float]]
 class Leaderboard:
     """Scores, with what is known of their tasks. It can stand wherever a table of scores does."""
 
-    scores: pd.DataFrame = field(repr=False)  # models × tasks
-    lower_is_better: Collection[Any] = ()
-    bounds: Bounds = field(default_factory=dict)  # each task's least and greatest score; guessed where absent
-    costs: Mapping[Any, float] = field(default_factory=dict)  # what a budget is spent on, unless others are given
-    metrics: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the entries read from result files
-    skipped: Mapping[str, str] = field(default_factory=dict)  # each file or column that was left out, and why
-    setups: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # how each task was run: shots, split…
-    groups: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # the subtasks of which a task is the mean
-    dates: Mapping[Any, pd.Timestamp] = field(default_factory=dict)  # each model's, to hold out the newest
-    not_tasks: Collection[Any] = ()  # columns that are predicted, but neither selected nor averaged
-    released: Mapping[Any, pd.Timestamp] = field(default_factory=dict)  # release dates, which predictions use
-    standard_errors: pd.DataFrame | None = field(default=None, repr=False)  # models × tasks, where they are recorded
-    # For a model and task whose run was logged, a function that reads its mark on each question.
+    scores: pd.DataFrame = field(repr=False)  #: models × tasks
+    lower_is_better: Collection[Any] = ()  #: tasks such as perplexities
+    bounds: Bounds = field(default_factory=dict)  #: each task's least and greatest score; guessed where absent
+    costs: Mapping[Any, float] = field(default_factory=dict)  #: what a budget is spent on, unless others are given
+    metrics: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  #: the entries read from result files
+    skipped: Mapping[str, str] = field(default_factory=dict)  #: each file or column that was left out, and why
+    setups: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  #: how each task was run: shots, split…
+    groups: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  #: the subtasks of which a task is the mean
+    dates: Mapping[Any, pd.Timestamp] = field(default_factory=dict)  #: each model's, to hold out the newest
+    not_tasks: Collection[Any] = ()  #: columns that are predicted, but neither selected nor averaged
+    released: Mapping[Any, pd.Timestamp] = field(default_factory=dict)  #: release dates, which predictions use
+    standard_errors: pd.DataFrame | None = field(default=None, repr=False)  #: models × tasks, where they are recorded
+    #: for a model and task whose run was logged, a function that reads its mark on each question
     answers: Mapping[tuple[Any, Any], Callable[[], pd.Series]] = field(default_factory=dict, repr=False)
 
 

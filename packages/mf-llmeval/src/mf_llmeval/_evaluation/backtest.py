@@ -35,9 +35,9 @@ Orders = Mapping[str, Sequence[int]]  # each method's tasks, as column positions
 
 @dataclass(frozen=True, eq=False)
 class Backtest:
-    """`table` has a row for each method and k. At each k, every method is scored on the same cells.
+    """What `backtest` returns. At each k, every method is scored on the same cells.
 
-    `error` is the root mean square error in the tasks' standard deviations, over all of the held-out models' known
+    In `table`, `error` is the root mean square error in the tasks' standard deviations, over the held-out models' known
     scores; a measured one counts as exact. `r2` is over the same scores, and `r2_unselected` over the tasks that
     no method selected. `coverage` is the share of predicted scores inside their 90% intervals.
 
@@ -45,11 +45,11 @@ class Backtest:
     coverage of a model's average over its known scores, in `unit`. Right and wrong answers are not standardised.
     """
 
-    table: pd.DataFrame
-    unit: str = "score"
-    questions: bool = False  # the tasks are single questions, so that only the average is of interest
-    scored: int = 0
-    models: int = 0
+    table: pd.DataFrame  #: a row for each method and k
+    unit: str = "score"  #: of the averages; "standard deviations" if the tasks differ in scale or direction
+    questions: bool = False  #: whether the tasks are single questions, so that only the average is of interest
+    scored: int = 0  #: the number of models that were held out and scored
+    models: int = 0  #: the number of models on the leaderboard
 
     def plot(self, ax: Axes | None = None) -> Figure:
         """Draw the error against k with a line for each method, on `ax` if it is given, and return the figure."""

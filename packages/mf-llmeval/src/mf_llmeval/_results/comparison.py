@@ -42,7 +42,8 @@ def compare_models(
     """Compare the models `first` and `second` of the leaderboard `scores`, which may hold only those two.
 
     `tasks` names the tasks, groups or patterns to average over; by default, all. `level` is the interval's
-    probability. The other arguments are those of `predict_scores`, and serve to predict the scores that either lacks.
+    probability. `lower_is_better`, `bounds`, `model`, `device` and `seed` are as for `predict_scores`, and serve to
+    predict the scores that either model lacks.
 
     Returns a Series. `difference` is the first model's average less the second's, in `unit`, and `low` and `high` are
     its interval, which joins sampling error with the error of prediction. `chance` is the probability that it is above

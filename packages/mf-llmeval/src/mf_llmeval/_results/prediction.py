@@ -80,7 +80,7 @@ class ScorePrediction:
 
     @property
     def values(self) -> Any:
-        """Measured scores as they were given, and the predictive mean of the others."""
+        """A matrix of new models × tasks: the measured scores as given, and the predictive mean of the others."""
         return self._matrix(self._forecast.mean)
 
     @property
@@ -94,18 +94,17 @@ class ScorePrediction:
         return self._matrix(low), self._matrix(high)
 
     def to_frame(self, level: float = 0.9) -> pd.DataFrame:
-        """Return a row for each model and task, with its score, its interval at `level`, and whether it was
-        measured.
-        """
+        """Return a row for each model and task: its `score`, its interval at `level`, and if it was `measured`."""
         parts = self.values, *self.interval(level), self.measured
         columns = {name: np.ravel(part) for name, part in zip(("score", "low", "high", "measured"), parts, strict=True)}
         models, tasks = self._models.to_flat_index(), self._tasks.to_flat_index()
         return pd.DataFrame({"model": models.repeat(len(tasks)), "task": np.tile(tasks, len(models)), **columns})
 
     def average(self, tasks: Collection[Any] | None = None, level: float = 0.9) -> pd.DataFrame:
-        """Return each model's mean over `tasks`, with an interval at `level` from joint draws of its scores.
+        """Return a frame with each model's `average` over `tasks`, and its interval at `level` from `low` to `high`.
 
-        Tasks of differing scales or directions are averaged as standard scores; the column `unit` says so.
+        `tasks` takes names, groups or patterns; by default, all count. Tasks of differing scales or directions are
+        averaged as standard scores, and the column `unit` says so.
         """
         tail = tail_of(level)
         average = self._average(tasks)
@@ -114,9 +113,10 @@ class ScorePrediction:
         return pd.DataFrame(columns, self._models)
 
     def rank(self, tasks: Collection[Any] | None = None, level: float = 0.9) -> pd.DataFrame:
-        """Return each model's place on the leaderboard by its mean over `tasks`, with an interval at `level`.
+        """Return a frame with each model's `rank` on the leaderboard by its mean over `tasks`. The first place is 1.
 
-        The first place is 1. The interval also allows for the sampling error of every model's measured scores.
+        `best` and `worst` are the ends of its interval at `level`, which also allows for the sampling error of every
+        model's measured scores.
         """
         tail, seed = tail_of(level), self._predictor.seed
         average = self._average(tasks)
@@ -138,10 +138,10 @@ class ScorePrediction:
         return pd.DataFrame(places, self._models, ["rank", "best", "worst"]).astype(int)
 
     def compare(self, first: Any, second: Any, tasks: Collection[Any] | None = None, level: float = 0.9) -> pd.Series:
-        """Return the mean of `first` over `tasks` less that of `second`, with its interval at `level` and the chance
-        that it is above zero, as `compare_models` does.
+        """Return the Series that `compare_models` does, for the models `first` and `second`.
 
         Each is a new model, or else one of the leaderboard. One name twice compares the new model with its namesake.
+        `tasks` names what to average over, and `level` is the interval's probability.
         """
         if first == second and not (first in self._models and first in self._board.scores.index):
             raise InputError(f"name two different models, not {first!r} twice")

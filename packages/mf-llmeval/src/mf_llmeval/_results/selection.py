@@ -44,11 +44,12 @@ def select_tasks(
 ) -> list[Any]:
     """Return the `k` tasks of the leaderboard `scores` that say most about the rest, in the order chosen.
 
+    `k` is 5 by default, or unlimited under a budget.
     `targets` names the tasks, groups or patterns that are to be predicted, if not all are; those are not chosen.
-    `method` is "variance", "mi", "entropy" or "random". With `costs`, tasks are ranked by gain for their cost, and a
-    `budget` caps the total. `k` is 5, or unlimited under a budget. `required` tasks come first, and count toward both;
-    `excluded` ones are never chosen. No network runs, so a `model` of other weights is refused, and `device` is only
-    checked. `seed` matters to "random" alone.
+    `method` is "variance", "mi", "entropy" or "random".
+    `costs` maps tasks to their costs, and tasks are then ranked by gain for their cost. `budget` caps the total.
+    `required` tasks come first, and count toward `k` and the budget. `excluded` ones are never chosen.
+    No network runs, so a `model` of other weights is refused, and `device` is only checked. `seed` is for "random".
 
     Where every score is 0 or 1 the columns are questions. "variance" then minimises the error of a model's total, and
     `k` is a tenth of the questions, from 5 to 100.
@@ -89,10 +90,12 @@ def next_task(
     device: str = "auto",
     seed: int = 0,
 ) -> Any:
-    """Return the task to run next on the model `new`, given its scores so far, or None when no task is left.
+    """Return the task to run next on one new model, or None when no task is left.
 
-    It follows this model's own uncertainty, so a task that the model is sure to saturate counts for little. The other
-    arguments are those of `select_tasks`, except that `model` is used to predict.
+    It follows this model's own uncertainty, so a task that the model is sure to saturate counts for little.
+    `scores` is the leaderboard, and `new` holds the model's scores so far.
+    `targets`, `method`, `costs` and `excluded` are as for `select_tasks`.
+    `model`, `device` and `seed` are as for `mf_core.complete`.
     """
     board = as_leaderboard(scores)
     tasks = board.scores.columns
