@@ -5,6 +5,8 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -77,6 +79,15 @@ def test_a_file_keeps_its_skips_and_its_empty_column(mf, survey, tmp_path):
         result = mf("complete", path, "--model", "draft", *flags)
         assert pd.read_csv(io.StringIO(result.stdout)).isna().sum().tolist() == [0, 0, gaps, 120]
         assert ("--set fill_skipped=yes" in result.stderr) == ("skipped by some rows" in result.stderr) == bool(gaps)
+
+
+def test_dask_keeps_the_gaps_of_a_skipped_flag(imputer, survey, tmp_path):
+    dd = pytest.importorskip("dask.dataframe")
+    flag = pa.array(survey.age > 50, mask=survey.smokes.to_numpy() == 0)
+    pq.write_table(pa.table({"age": survey.age, "smokes": survey.smokes, "daily": flag}), tmp_path / "in.parquet")
+    frame = dd.read_parquet(tmp_path / "in.parquet")
+    fitted = imputer(fill_skipped=False).fit(frame.compute(scheduler="synchronous"))
+    assert fitted.transform(frame).compute(scheduler="synchronous").daily.isna().sum() == 80
 
 
 def test_many_columns_and_draws_give_one_warning_of_a_kind(imputer):

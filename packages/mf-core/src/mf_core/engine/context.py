@@ -69,7 +69,7 @@ class Context:
         elif not keep_extremes:
             screen = PanelScreen(distinct.values)
         self._completer = Completer(distinct, Settings(model, device, seed), screen)
-        self._empty = ~self._grid.observed.any(0) & (not self._grid.periods)
+        self._empty = np.asarray(~self._grid.observed.any(0) & (not self._grid.periods))
         if self._empty.any():
             fate = "is filled with the mean of all observed cells" if self._names is None else "stays empty"
             names = np.flatnonzero(self._empty).tolist() if self._names is None else self._names[self._empty]

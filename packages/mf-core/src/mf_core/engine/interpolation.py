@@ -13,7 +13,7 @@ def empty_periods(grid: Grid, rows: Floats, gaps: tuple[Indices, Indices]) -> tu
     """Mark the `gaps` of `rows` that are interpolated, and return their distribution."""
     chosen = np.zeros(len(gaps[0]), bool)
     if grid.periods:
-        chosen = ~grid.observed.any(0)[gaps[1]] & ~np.isnan(rows).all(1)[gaps[0]]
+        chosen = np.asarray(~grid.observed.any(0))[gaps[1]] & np.asarray(~np.isnan(rows).all(1))[gaps[0]]
     if not chosen.any():
         return chosen, Piecewise(0, [])
     centres, spreads = np.array(

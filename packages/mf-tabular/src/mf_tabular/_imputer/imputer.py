@@ -283,7 +283,10 @@ def lazy_on_dask(transform: Callable[[Any, Any], Any]) -> Callable[[Any, Any], A
         shared = delayed(copy.copy(self), traverse=False)
         meta = self._transform(X._meta)  # noqa: SLF001
         # Dask calls a Parquet column of booleans bool, and a sample of it with gaps is object. Filled, it is bool.
-        flags = {name: bool for name, dtype in X.dtypes.items() if dtype == bool and name not in self.passed_through_}  # noqa: E721
+        schema = self._answers.schema
+        ruled = [*schema.where, *(skip[0] for skip in schema.skips)]
+        gapped = [*self.passed_through_, *(schema.names[index] for index in ruled)]
+        flags = {name: bool for name, dtype in X.dtypes.items() if dtype == bool and name not in gapped}  # noqa: E721
         return X.map_partitions(_transform_partition, shared, meta=meta).astype(flags)
 
     return wrapper

@@ -113,9 +113,9 @@ class Schema:
                 "so that a model can take it. Drop it, or name it in passthrough to keep its gaps"
             )
         doubts = {
-            names[index]: reason
+            names[index]: doubt
             for index, (column, cells) in enumerate(zip(columns, unmarked_cells, strict=True))
-            if index not in categorical and (reason := numbers_as_labels(column, cells))
+            if index not in categorical and (doubt := numbers_as_labels(column, cells))
         }
         if doubts:
             warn(f"column {listing(doubts)} is filled as labels, but it looks like {next(iter(doubts.values()))}")
