@@ -7,7 +7,7 @@ import torch
 from mf_core.base import Grid, Solutions, fit_scaling
 from mf_core.experts.general.density import FREEDOM, Density
 from mf_core.experts.general.drafts import Drafter
-from mf_core.experts.general.kernel import LENGTH, Points, fit_in_parts, fit_kernels, fit_ridge
+from mf_core.experts.general.kernel import LENGTH, Points, fit_kernels, fit_ridge
 from mf_core.experts.general.neighbours import Neighbours
 from mf_core.experts.general.temporal import factored_target
 from mf_core.gaussian import Rows, condition, fit_gaussian, moments_of
@@ -86,7 +86,7 @@ def test_the_kernel_draft_equals_refitting_without_the_row():
     inputs = sample(rate=0)[0]
     outputs, relevance = np.sin(inputs[:, :1]), np.full(5, 0.2)
     points = Points(batch(inputs), batch(np.zeros_like(inputs)))
-    _, left_out = fit_ridge(points, batch(outputs), batch(np.full(12, 0.1)), batch(relevance))
+    _, left_out = fit_ridge(points, batch(outputs), batch(np.full(12, 0.1)), batch(relevance), most=12)
     kernel = np.exp(-np.sqrt((inputs[:, None] - inputs) ** 2 @ relevance + 1e-3) / LENGTH)
     np.fill_diagonal(kernel, 1.1)
     for row in range(12):
@@ -204,10 +204,23 @@ def test_a_kernel_fitted_in_parts_leaves_each_cell_out_and_is_nearly_the_exact_o
     inputs = torch.randn(1, 300, 2)
     points, relevance, noise = Points(inputs, 0 * inputs), torch.full((1, 2), 0.5), torch.full((1, 300), 0.06)
     outputs = inputs[..., :1].sin() + 0.1 * torch.randn(1, 300, 1)
-    _, exact = fit_ridge(points, outputs, noise, relevance)
-    _, parts = fit_in_parts(points, outputs, noise, relevance, most=100)
+    _, exact = fit_ridge(points, outputs, noise, relevance, most=300)
+    _, parts = fit_ridge(points, outputs, noise, relevance, most=100)
     assert (parts - outputs).std() < 1.15 * (exact - outputs).std()
     outputs[0, 7] += 50
     torch.testing.assert_close(
-        fit_in_parts(points, outputs, noise, relevance, 100)[1][0, 7], parts[0, 7], atol=1e-3, rtol=0
+        fit_ridge(points, outputs, noise, relevance, 100)[1][0, 7], parts[0, 7], atol=1e-3, rtol=0
     )
+
+
+def test_a_kernel_in_uneven_parts_is_the_mean_of_each_parts_own_ridge():
+    torch.manual_seed(0)
+    inputs, outputs = torch.randn(2, 3, 23, 2)
+    noise = torch.full((3, 23), 0.3).masked_fill(torch.arange(23) >= torch.tensor([[23], [7], [0]]), torch.inf)
+    ridge, _ = fit_ridge(Points(inputs, 0 * inputs), outputs, noise, torch.full((3, 2), 0.5), most=10)
+    for target, (count, parts) in enumerate([(23, 3), (7, 1)]):
+        for own in (slice(part, count, parts) for part in range(parts)):
+            kernel = (-(torch.cdist(inputs[target, own], inputs[target, own]) ** 2 / 2 + 1e-3).sqrt() / LENGTH).exp()
+            expected = torch.linalg.solve(kernel.fill_diagonal_(1 + 0.3 / parts), outputs[target, own]) / parts
+            torch.testing.assert_close(ridge.coefficients[target, own], expected, atol=1e-3, rtol=1e-3)
+    assert not ridge.coefficients[2].any()

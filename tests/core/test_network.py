@@ -113,8 +113,17 @@ def test_a_query_row_reads_the_context_and_no_other_query():
     torch.testing.assert_close(alone, together[:, 7:8])
 
 
-def test_finishing_only_the_wanted_cells_changes_none_of_them():
-    network, cells = seeded(DRAFTED), grid(drafted=True)
+@pytest.mark.parametrize("ordered", [False, True])
+def test_with_one_block_reading_only_the_gaps_is_the_same_as_full_attention(ordered):
+    """The first block's keys are the embedded cells either way."""
+    config, cells = replace(DRAFTED, blocks=1, key_rows=3), grid(drafted=True)
+    full, lean = (seeded(replace(config, gaps_only=only)) for only in (False, True))
+    torch.testing.assert_close(means(lean, cells, ordered=ordered), means(full, cells, ordered=ordered))
+
+
+@pytest.mark.parametrize("gaps_only", [False, True])
+def test_finishing_only_the_wanted_cells_changes_none_of_them(gaps_only):
+    network, cells = seeded(replace(DRAFTED, key_rows=4, gaps_only=gaps_only)), grid(drafted=True)
     wanted = cells.values.isnan()
     torch.testing.assert_close(network.encode(cells, wanted=wanted)[0][wanted], network.encode(cells)[0][wanted])
 

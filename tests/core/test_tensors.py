@@ -19,10 +19,9 @@ def test_inverses_hold_whatever_the_units(shape):
     np.testing.assert_allclose(invert(torch.tensor(matrices * scales)).numpy() * scales, np.linalg.inv(matrices), 1e-6)
 
 
-@pytest.mark.parametrize("step", [1, 4, 10, 50])
-def test_the_diagonal_of_an_inverse(step):
+def test_the_diagonal_of_an_inverse():
     matrices = positive_definite(2, 10)
-    found = inverse_diagonal(torch.tensor(np.linalg.cholesky(matrices)), step)
+    found = inverse_diagonal(torch.tensor(np.linalg.cholesky(matrices)))
     np.testing.assert_allclose(found, np.linalg.inv(matrices).diagonal(0, 1, 2))
 
 

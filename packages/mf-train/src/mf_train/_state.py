@@ -160,8 +160,9 @@ def _precedes(line: bytes, step: int) -> bool:
 
 
 def _leads_to(old: NetworkConfig, new: NetworkConfig) -> bool:
-    """Tell whether one network can go on as the other. It may have had fewer features, and other key rows."""
-    return old.features <= new.features and replace(old, features=new.features, key_rows=new.key_rows) == new
+    """Tell whether one network can go on as the other. It may have had fewer features, and attended otherwise."""
+    alike = replace(old, features=new.features, key_rows=new.key_rows, gaps_only=new.gaps_only)
+    return old.features <= new.features and alike == new
 
 
 def _widened(tensors: Mapping[str, Tensor], like: Mapping[str, Tensor]) -> dict[str, Tensor]:

@@ -4,6 +4,9 @@ A network that reads drafts departs from the paper's in four ways. Features join
 embedding. Only observed cells and the border serve as keys, and down a column only those of the
 context's rows. Positions exist only along ordered columns. The bars are laid out around a
 predicted location and scale.
+
+Such a network first encodes a few key rows, and other rows attend to those alone. With `gaps_only`, the
+observed cells of the other rows are keys but never queries, so most of the grid skips most of the work.
 """
 
 import copy
@@ -53,6 +56,22 @@ class Keys:
 Memory = list[Keys]  # each block's keys down the columns
 
 
+class Packing:
+    """Where scattered cells stand once those of each line, a row or a column, are packed into one padded sequence."""
+
+    def __init__(self, line: Tensor, place: Tensor, lines: int) -> None:
+        """`line` holds the line of each cell, and `place` how many of the cells come before it there."""
+        self.shape = lines, int(place.max()) + 1 if len(place) else 1
+        self.slots = line * self.shape[1] + place
+
+    def pack(self, cells: Tensor) -> Tensor:
+        padded = cells.new_zeros(self.shape[0] * self.shape[1], *cells.shape[1:])
+        return padded.index_copy_(0, self.slots, cells).unflatten(0, self.shape)
+
+    def unpack(self, sequences: Tensor) -> Tensor:
+        return sequences.flatten(0, 1).index_select(0, self.slots)
+
+
 class Attention(nn.Module):
     frequencies: Tensor
     angle_precision = torch.float32
@@ -79,6 +98,12 @@ class Attention(nn.Module):
         (query,) = self.project(normed, slice(1))
         step = self.out(attend(self._placed(query, positions), keys.key, keys.value, keys.visible).flatten(2))
         return tokens.addcmul(self.gain, step), keys
+
+    def read(self, tokens: Tensor, packing: Packing, positions: Tensor | None, keys: Keys) -> Tensor:
+        """The same for scattered `tokens` (cells, width), each of which attends to the `keys` of its line."""
+        (query,) = self.project(self.norm(tokens), slice(1))
+        found = attend(packing.pack(self._placed(query, positions)), keys.key, keys.value, keys.visible)
+        return tokens.addcmul(self.gain, self.out(packing.unpack(found.flatten(2))))
 
     def offer(self, normed: Tensor, visible: Tensor | None, positions: Tensor | None) -> Keys:
         key, value = self.project(normed if visible is None else normed[:, : visible.shape[1]], slice(1, 3))
@@ -210,6 +235,12 @@ class Network(nn.Module):
         self, cells: Cells, periods: bool, context_rows: int | None, memory: Memory | None, wanted: Tensor | None
     ) -> tuple[Tensor, Memory]:
         batch, rows, columns = cells.values.shape
+        key_rows = min(self.config.key_rows, rows if context_rows is None else context_rows)
+        if self.config.drafted and memory is None and key_rows < rows:
+            first, rest = ((slice(None), part) for part in (slice(key_rows), slice(key_rows, None)))
+            head, memory = self._encode(cells.select(first), periods, None, None, None)
+            tail, _ = self._encode(cells.select(rest), periods, None, memory, None if wanted is None else wanted[rest])
+            return torch.cat([head, tail], 1), memory
         border = self.config.border
         top = border if memory is None else 0
         grid = torch.cat([self.row_cls.expand(batch, rows, -1, -1), self.execution.call(self.embed, cells)], 2)
@@ -226,15 +257,31 @@ class Network(nn.Module):
             return grid[:, top:, border:], []
 
         visible = pad(~cells.values.isnan(), (border, 0, top, 0), value=True)
-        key_rows = top + min(self.config.key_rows, rows if context_rows is None else context_rows)
         along = _Axis(visible.flatten(0, 1), positions(columns) if periods else None)
-        down = visible[:, :key_rows].mT.flatten(0, 1)
+        if memory is not None and self.config.gaps_only:
+            asked = pad(torch.ones_like(cells.values, dtype=torch.bool) if wanted is None else wanted, (border, 0))
+            return self._read(grid, along, memory, asked)[:, :, border:], memory
+        down = visible.mT.flatten(0, 1)
         kept = []
         for depth, block in enumerate(self.blocks):
             only = pad(wanted, (border, 0, top, 0)) if wanted is not None and block is self.blocks[-1] else None
             grid, keys = block(grid, along, down, None if memory is None else memory[depth], only)
             kept.append(keys)
         return grid[:, top:, border:], kept
+
+    def _read(self, grid: Tensor, along: _Axis, memory: Memory, asked: Tensor) -> Tensor:
+        """Return the grid with only the `asked` cells passed through the blocks."""
+        batch, rows, columns = asked.shape
+        where = episode, row, column = asked.nonzero(as_tuple=True)
+        in_rows = Packing(episode * rows + row, asked.cumsum(2)[where] - 1, batch * rows)
+        in_columns = Packing(episode * columns + column, asked.cumsum(1)[where] - 1, batch * columns)
+        positions = None if along.positions is None else along.positions[column]
+        tokens = grid[where]
+        for block, keys in zip(self.blocks, memory, strict=True):
+            row_keys = block.along_rows.offer(block.along_rows.norm(grid.flatten(0, 1)), along.visible, along.positions)
+            tokens = block.along_rows.read(tokens, in_rows, positions, row_keys)
+            tokens = block.feed_forward(block.down_columns.read(tokens, in_columns, None, keys))
+        return grid.index_put(where, tokens)
 
     def decode(self, hidden: Tensor, cells: Cells | None = None) -> Bars:
         """Equation 5, for a flat selection of cells. Only a network that reads drafts needs `cells`."""

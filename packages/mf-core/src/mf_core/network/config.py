@@ -28,6 +28,7 @@ class NetworkConfig:
     rotary_share: float = 0.5
     norm_epsilon: float = 1e-6
     key_rows: int = 95  #: context rows that a drafted network attends to, so that its cost is linear in the rows
+    gaps_only: bool = False  #: in other rows only the cells asked for pass the blocks, and read the rest as embedded
 
     def __post_init__(self) -> None:
         for name in ("width", "blocks", "heads", "hidden", "border", "bins", "key_rows"):
@@ -45,7 +46,7 @@ class NetworkConfig:
     def compact(cls) -> "NetworkConfig":
         """The general expert that ships with the package."""
         sizes = {"width": 64, "blocks": 3, "heads": 4, "hidden": 128, "border": 1, "bins": 64}
-        return cls(**sizes, features=132, drafts=17, rotary_base=1e2, key_rows=47)
+        return cls(**sizes, features=132, drafts=17, rotary_base=1e2, gaps_only=True)
 
     @property
     def drafted(self) -> bool:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ...base import LOG2_E, blocks, invert
+from ...base import blocks, invert
 from ...gaussian.fitting import Gaussian
 
 FREEDOM = 8.0
@@ -92,13 +92,13 @@ def _mix(maps: _Maps, rows: slice, centres: Tensor, barred: Tensor, first_row: i
         for affine in (maps.errors, maps.pulls)
     )  # (batch, rows, columns, centres)
     distance = maps.known[:, rows, None] @ pulls - (pulls * centres[:, None, :-1]).sum(2, keepdim=True)
-    distance /= FREEDOM
+    distance = distance.div_(FREEDOM).add_(1)
     # A cell's own term, with its siblings', is taken out of the distance that weights its bumps.
     if maps.siblings is None:
         distance = torch.addcmul(distance, pulls, errors, value=-1 / FREEDOM, out=pulls)
     else:
         distance = distance - (maps.siblings[:, None] / FREEDOM) @ pulls.mul_(errors)
-    score = _log_bump(distance, maps.used[:, rows, :, None]).add_(barred)
+    score = _log_bump(distance, maps.used[:, rows, :, None], barred)
     if first_row is not None:
         score.diagonal(first_row, 1, 3).fill_(3 * EXCLUDED)
     odds = _odds(score)
@@ -135,8 +135,9 @@ def _local_moments(known: Tensor, observed: Tensor, centres: Tensor, precision: 
     powers = pad(torch.cat([centres[..., upper] * centres[..., lower], centres], -1), (0, 1), value=1.0)
     pull = (precision * known[..., None, :]).sum(-1)
     quadratic = precision[..., upper, lower] * (1 + (upper != lower))
-    distance = torch.cat([quadratic, -2 * pull, (pull * known).sum(-1, keepdim=True)], -1) / FREEDOM @ powers.mT
-    score = _log_bump(distance, observed.sum(-1, keepdim=True))
+    constant = (pull * known).sum(-1, keepdim=True) + FREEDOM
+    distance = torch.cat([quadratic, -2 * pull, constant], -1) / FREEDOM @ powers.mT
+    score = _log_bump(distance, observed.sum(-1, keepdim=True), torch.zeros(()))
     score.diagonal(0, 1, 2).fill_(EXCLUDED)
     sums = (_odds(score) @ powers).double()
     products, local, _ = (sums / sums[..., -1:]).split([len(upper), columns, 1], -1)
@@ -150,9 +151,9 @@ def _observed_precision(shape: Tensor, observed: Tensor) -> Tensor:
     return invert(torch.where(both, shape, torch.eye(shape.shape[-1]).double())) * both
 
 
-def _log_bump(distance: Tensor, dimensions: Tensor) -> Tensor:
-    """Of a squared distance over `FREEDOM`; in base 2, up to a constant, and in place."""
-    return distance.clamp_(min=0).log1p_().mul_(-LOG2_E * (FREEDOM + dimensions) / 2)
+def _log_bump(distance: Tensor, dimensions: Tensor, prior: Tensor) -> Tensor:
+    """Of one plus a squared distance over `FREEDOM`; in base 2, up to a constant, and in place."""
+    return torch.addcmul(prior, distance.clamp_(min=1).log2_(), -(FREEDOM + dimensions) / 2, out=distance)
 
 
 def _odds(score: Tensor) -> Tensor:

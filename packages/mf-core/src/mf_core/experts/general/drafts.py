@@ -4,6 +4,7 @@ They are fitted on a batch of standardised contexts (batch, rows, columns), NaN 
 `own=True` says that the rows being predicted are the context itself, each to be left out in turn.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -58,10 +59,11 @@ class Drafter:
         self.siblings = together if int(together.sum()) > groups.numel() else None
         self.ranks = None if periods else fit_normal_scores(values)
         rows, ranked = self._read(values)
-        fit = partial(_over_time, rows) if periods else partial(_over_columns, rows, ranked)
+        steps = partial(version.steps, values.shape[1])
+        fit = partial(_over_time, rows) if periods else partial(_over_columns, rows, ranked, steps)
         parts = solved.tensors("gaussians", lambda: (part for gaussian in fit() for part in vars(gaussian).values()))
         self.gaussians = list(map(Gaussian, parts[::2], parts[1::2]))
-        sweeps = SWEEPS // (1 + (values.shape[1] > version.low_rank_rows))
+        sweeps = steps(SWEEPS)
         self.low_rank = LowRank(*solved.tensors("low rank", lambda: vars(fit_low_rank(values, sweeps)).values()))
 
         linear = self._linear(rows, ranked, own=True)
@@ -161,13 +163,13 @@ class _Linear:
         return self.restore(outputs.unflatten(0, (len(self.mean), -1)).transpose(1, 2))
 
 
-def _over_columns(rows: Rows, scores: Rows) -> list[Gaussian]:
+def _over_columns(rows: Rows, scores: Rows, steps: Callable[[int], int]) -> list[Gaussian]:
     columns = rows.values.shape[-1]
     coarse, fine = partial(factor_target, rank=2), partial(factor_target, rank=6, ridge=0.1)
-    strong = fit_gaussian(rows, moments_of(coarse(pairwise_correlation(rows.values))), coarse, 2 * columns, 3)
-    medium = fit_gaussian(rows, strong.moments, fine, 0.5 * columns, 3)
-    weak = fit_gaussian(rows, medium.moments, fine, 0.08 * columns, 6)
-    return [strong, medium, weak, fit_gaussian(scores, medium.moments, fine, 0.4 * columns, 4)]
+    strong = fit_gaussian(rows, moments_of(coarse(pairwise_correlation(rows.values))), coarse, 2 * columns, steps(3))
+    medium = fit_gaussian(rows, strong.moments, fine, 0.5 * columns, steps(3))
+    weak = fit_gaussian(rows, medium.moments, fine, 0.08 * columns, steps(6))
+    return [strong, medium, weak, fit_gaussian(scores, medium.moments, fine, 0.4 * columns, steps(4))]
 
 
 def _over_time(units: Rows) -> list[Gaussian]:

@@ -5,7 +5,6 @@ Tensors here are laid out by target column: (batch × columns, rows, …).
 
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -27,9 +26,6 @@ class Points:
 
     def take(self, rows: Tensor) -> "Points":
         return Points(take_rows(self.inputs, rows), take_rows(self.fill_variance, rows))
-
-    def at(self, index: tuple[slice, slice]) -> "Points":
-        return Points(self.inputs[index], self.fill_variance[index])
 
     def embedded(self, relevance: Tensor) -> Tensor:
         """Coordinates, a squared norm that includes the fills' variance, and a 1."""
@@ -66,12 +62,8 @@ class Ridge:
         return (slopes.square_() * real[..., None]).sum(1) * self.relevance**2
 
 
-def fit_ridge(points: Points, outputs: Tensor, noise: Tensor, relevance: Tensor) -> tuple[Ridge, Tensor]:
-    """Regress `outputs` (targets, keys, outputs) on the keys; infinite `noise` marks the padding after them.
-
-    Also returns the leave-one-out predictions.
-    """
-    embedded = points.embedded(relevance)
+def _solve(embedded: Tensor, outputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the coefficients of exact ridges, and their leave-one-out predictions."""
     real = noise.isfinite()
     counts = real.sum(1).tolist()
     diagonal = 1 + noise.nan_to_num(posinf=0.0)
@@ -85,29 +77,34 @@ def fit_ridge(points: Points, outputs: Tensor, noise: Tensor, relevance: Tensor)
         halfway = torch.linalg.solve_triangular(root, coefficients[keys], upper=False)
         coefficients[keys] = torch.linalg.solve_triangular(root.mT, halfway, upper=True)
         diagonal[keys] = inverse_diagonal(root)
-    return Ridge(relevance, embedded, counts, coefficients), outputs - coefficients / diagonal[..., None]
+    return coefficients, outputs - coefficients / diagonal[..., None]
 
 
-def fit_in_parts(points: Points, outputs: Tensor, noise: Tensor, relevance: Tensor, most: int) -> tuple[Ridge, Tensor]:
-    """As `fit_ridge`, but a target with over `most` keys gets the mean of ridges on disjoint parts of them.
+def fit_ridge(points: Points, outputs: Tensor, noise: Tensor, relevance: Tensor, most: int) -> tuple[Ridge, Tensor]:
+    """Regress `outputs` (targets, keys, outputs) on the keys, and also return the leave-one-out predictions.
 
-    That is divide-and-conquer kernel regression. Each part is penalised as lightly as the whole would be.
+    Infinite `noise` marks the padding after the keys. A target with over `most` keys gets the mean of ridges on
+    disjoint parts of them, each penalised as lightly as the whole would be: divide-and-conquer kernel regression.
     """
+    embedded = points.embedded(relevance)
     counts = noise.isfinite().sum(1).tolist()
     if max(counts) <= most:
-        return fit_ridge(points, outputs, noise, relevance)
+        coefficients, left_out = _solve(embedded, outputs, noise)
+        return Ridge(relevance, embedded, counts, coefficients), left_out
     coefficients, left_out = torch.zeros_like(outputs), torch.zeros_like(outputs)
     for target, count in enumerate(counts):
-        parts = -(-count // most)
-        every = np.s_[target : target + 1, :count]
-        for part in range(parts):
-            own = np.s_[target : target + 1, part:count:parts]
-            ridge, exact = fit_ridge(points.at(own), outputs[own], noise[own] / parts, relevance[own[0]])
-            predicted = ridge.predict(points.at(every))
-            predicted[:, part::parts] = exact
-            coefficients[own] = ridge.coefficients / parts
-            left_out[every] += predicted / parts
-    return Ridge(relevance, points.embedded(relevance), counts, coefficients), left_out
+        parts = -(-count // most) or 1
+        dealt = torch.arange(count + -count % parts or 1).view(-1, parts).T  # (parts, keys), running past the last
+        real, own = dealt < count, dealt.clamp(max=count - 1)
+        light = (noise[target, own] / parts).masked_fill(~real, torch.inf)
+        solved, exact = _solve(embedded[target, own], outputs[target, own], light)
+        part, key = real.nonzero()[:, 0], dealt[real]
+        apart = outputs.new_zeros(count, parts, outputs.shape[-1]).index_put_((key, part), solved[real])
+        keys = embedded[target, :count]
+        predicted = weighted_sums(_laplace(_distance(keys, keys)), apart.flatten(1)).view_as(apart)
+        coefficients[target, :count] = apart.mean(1)
+        left_out[target, :count] = predicted.index_put_((key, part), exact[real]).mean(1)
+    return Ridge(relevance, embedded, counts, coefficients), left_out
 
 
 def _key_blocks(counts: list[int], queries: int) -> list[tuple[slice, slice]]:
@@ -171,7 +168,7 @@ def _fit_pass(
     real = noise.isfinite()
 
     def solve() -> tuple[Tensor, Tensor]:
-        ridge, left_out = fit_in_parts(points, take_rows(outputs, keys), noise, relevance, most)
+        ridge, left_out = fit_ridge(points, take_rows(outputs, keys), noise, relevance, most)
         targets = torch.arange(len(keys))[:, None]
         is_key = torch.zeros(outputs.shape[:2], dtype=torch.bool)
         is_key[targets, keys] = real

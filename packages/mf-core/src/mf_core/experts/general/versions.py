@@ -10,11 +10,15 @@ class Version:
 
     name: str
     kernel_keys: int = sys.maxsize  # more rows than this are dealt among several kernel regressions
-    low_rank_rows: int = sys.maxsize  # past this many rows, the low-rank draft makes half as many sweeps
+    long_rows: int = sys.maxsize  # past this many rows, the Gaussian and low-rank drafts take half as many steps
     shapes: bool = False  # whether the features describe each column's distribution, which shows how gaps arose
+
+    def steps(self, rows: int, usual: int) -> int:
+        """Return how many steps a draft takes on a context of this many rows."""
+        return usual if rows <= self.long_rows else -(-usual // 2)
 
 
 # On synthetic tables of 1,000 rows, each limit raised the error by under 0.2% before the network was trained with it.
-# The density draft is not thinned: on real tables, keeping 256 of its bumps raised the error by 1.7%.
-CURRENT = Version("dense-3", kernel_keys=384, low_rank_rows=512, shapes=True)
+# The density and neighbour drafts are not thinned: keeping 256 rows in either cost 0.6% to 1.7% on real tables.
+CURRENT = Version("dense-3", kernel_keys=256, long_rows=512, shapes=True)
 VERSIONS = CURRENT, Version("dense-2")
