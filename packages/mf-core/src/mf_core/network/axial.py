@@ -174,7 +174,7 @@ class Block(nn.Module):
 
 
 class Network(nn.Module):
-    """Maps a grid of cells to a bar distribution for each of them."""
+    """The network with the architecture `config`. It maps a grid of cells to a bar distribution for each of them."""
 
     borders: Tensor
     execution = Execution()
@@ -198,17 +198,20 @@ class Network(nn.Module):
             nn.init.zeros_(head.bias)
 
     def forward(self, cells: Cells, wanted: Tensor, ordered: bool = False, context_rows: int | None = None) -> Bars:
-        """Bars for the cells where `wanted` (batch, rows, columns) is true."""
+        """Return the bar distributions of the `cells` where `wanted` (batch, rows, columns) is true.
+
+        `ordered` and `context_rows` are as for `encode`.
+        """
         hidden, _ = self.encode(cells, ordered, context_rows, wanted=wanted.to(cells.values.device))
         return self.decode(hidden[wanted], cells.select(wanted))
 
     def attention_kernel(self, device: torch.device | str) -> str:
-        """Which kernel the network uses on `device`: "xformers" or "sdpa"."""
+        """Return which kernel the network uses on `device`: "xformers" or "sdpa"."""
         dtype = torch.bfloat16 if self.execution.autocast else self.mask_token.dtype
         return choose_kernel(torch.device(device), dtype, self.config.width // self.config.heads)
 
     def embed(self, cells: Cells) -> Tensor:
-        """Equation 1."""
+        """Return a token for each of the `cells` (equation 1)."""
         missing = cells.values.isnan()[..., None]
         observed = self.value(cells.values.nan_to_num()[..., None]) + self.missingness[0]
         tokens = torch.where(missing, self.mask_token + self.missingness[1], observed)
@@ -222,8 +225,9 @@ class Network(nn.Module):
         memory: Memory | None = None,
         wanted: Tensor | None = None,
     ) -> tuple[Tensor, Memory]:
-        """Each cell's final token, and the keys that later rows may read.
+        """Return the final token of each of the `cells`, and the keys that later rows may read.
 
+        `ordered` says that the columns are periods.
         In a drafted network the first `context_rows` rows are the context and the rest are queries.
         Given `memory`, every row is a query against the context that left it. The paper's network leaves none.
         Given `wanted`, only the tokens of those cells are sure to be final.
@@ -284,7 +288,10 @@ class Network(nn.Module):
         return grid.index_put(where, tokens)
 
     def decode(self, hidden: Tensor, cells: Cells | None = None) -> Bars:
-        """Equation 5, for a flat selection of cells. Only a network that reads drafts needs `cells`."""
+        """Return the bar distributions of a flat selection of final tokens, `hidden` (equation 5).
+
+        Only a network that reads drafts needs their `cells`.
+        """
         # oneDNN caches a kernel for each shape. Were every count new, that would fragment the heap by gigabytes.
         padded = pad(hidden, (0, 0, 0, -len(hidden) % DECODED_STEP))
         with self.execution.precision(hidden.device):

@@ -14,11 +14,15 @@ from ..base import InputError
 
 @dataclass(frozen=True)
 class NetworkConfig:
-    """With `features` above zero the network reads drafts; at zero it is the paper's."""
+    """A network's architecture. With `features` above zero it reads drafts; at zero it is the paper's.
 
-    width: int
-    blocks: int
-    heads: int
+    Rotary positions turn a `rotary_share` of each head, at frequencies set by `rotary_base`.
+    `norm_epsilon` keeps the normalisation from dividing by zero.
+    """
+
+    width: int  #: of a cell's token
+    blocks: int  #: each attends along the rows and then down the columns
+    heads: int  #: of attention
     hidden: int  #: of the feed-forward layers and the decoder
     border: int  #: CLS tokens on each axis
     bins: int
@@ -39,12 +43,12 @@ class NetworkConfig:
 
     @classmethod
     def paper(cls) -> "NetworkConfig":
-        """Table 4."""
+        """Return the architecture in the paper's table 4."""
         return cls(width=768, blocks=8, heads=16, hidden=1536, border=12, bins=5000)
 
     @classmethod
     def compact(cls) -> "NetworkConfig":
-        """The general expert that ships with the package."""
+        """Return the architecture of the general expert that ships with the package."""
         sizes = {"width": 64, "blocks": 3, "heads": 4, "hidden": 128, "border": 1, "bins": 64}
         return cls(**sizes, features=132, drafts=17, rotary_base=1e2, gaps_only=True)
 
