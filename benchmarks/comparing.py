@@ -1,11 +1,20 @@
 """How errors are set beside the peers', as every benchmark does it."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import pandas as pd
+from joblib import Memory
 from scipy.stats import gmean
 
 OURS = ["compact", "draft"]
+
+
+@Memory(os.environ.get("PEER_CACHE"), verbose=0).cache(ignore=["job"])
+def remembered(job: Callable[[], Any], *key: Any) -> Any:
+    """Return a slow peer's answer. If PEER_CACHE names a folder, it is kept there under the peer's name and input."""
+    return job()
 
 
 def ratios(errors: pd.DataFrame, ours: Sequence[str] = OURS) -> pd.DataFrame:

@@ -1,138 +1,165 @@
-"""Simulated geo tests and micro panels, whose true effect is known.
+"""Pretended treatments whose true effect is zero, each beside the plain estimate that an analyst would make.
 
-python benchmarks/experiments.py [markets] [clusters] [series] [power]
+python benchmarks/experiments.py markets DATA   # campaigns on public sales and counts, beside a ratio of totals
+python benchmarks/experiments.py series         # one simulated series with few controls, beside least squares
+python benchmarks/experiments.py clusters       # simulated people in clusters, beside difference in differences
+python benchmarks/experiments.py power          # what `power` promises, beside what the test then detects
 """
 
 import argparse
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from comparing import OURS, show
 from numpy.random import Generator
 from scipy.signal import lfilter
 
 from mf_causal import estimate_att, power
+from mf_core import InputWarning
+from mf_core.base import Floats, Mask
 
-MARKETS, HISTORY, TEST, LIFT = 30, 84, 14, 0.05
-SETS = {"largest": [0, 1, 2], "middle": [14, 15, 16], "smallest": [27, 28, 29]}
+HISTORY, TEST = 84, 14  # days, in the simulations
+
+# A file of DATA/markets, the markets that are drawn from it, the number that are treated, whether a market's chance
+# of treatment grows with its size, and the periods of treatment.
+CAMPAIGNS = {
+    "3 of 40 cities": ("geolift", 40, 3, False, 15),
+    "5 large geos of 80": ("matched_markets", 80, 5, True, 10),
+    "40 of 80 geos": ("matched_markets", 80, 40, False, 10),
+    "10 large counties of 100": ("county_murders", 100, 10, True, 5),
+    "450 counties of 1,000": ("county_murders", 1000, 450, False, 5),
+}
 
 
-def orders(rng: Generator, typical: float = 400) -> np.ndarray:
-    """Daily counts, the largest market first: a weekly cycle, a national trend and a local one that persists."""
+@dataclass(frozen=True)
+class Trial:
+    design: str
+    outcomes: Floats
+    treated: Mask
+    plain: float  # the peer's estimate of the effect
+    options: dict[str, Any] = field(default_factory=dict)
+    unit: float = 1  # in which errors are measured
+
+
+def by_ratio(outcomes: Floats, treated: Mask) -> float:
+    """Return the effect on a treated cell, if the treated markets would have kept their ratio to the others' total."""
+    units, during = treated.any(1), treated.any(0)
+    ratio = outcomes[units][:, ~during].sum() / outcomes[~units][:, ~during].sum()
+    return (outcomes[treated].sum() - ratio * outcomes[~units][:, during].sum()) / treated.sum()
+
+
+def markets(data: Path, draws: int) -> Iterator[Trial]:
+    """Each draw takes random markets and ends in the last third of the file. Errors are shares of the past level."""
+    for design, (name, count, treated_count, by_size, length) in CAMPAIGNS.items():
+        table, rng = pd.read_csv(data / "markets" / f"{name}.csv", index_col=0), np.random.default_rng(0)
+        for _ in range(draws):
+            end = table.shape[1] - rng.integers(table.shape[1] // 3)
+            outcomes = table.sample(count, random_state=rng).to_numpy(float)[:, :end]
+            sizes = outcomes[:, :-length].mean(1)
+            chosen = rng.choice(count, treated_count, replace=False, p=sizes / sizes.sum() if by_size else None)
+            treated = np.outer(np.isin(np.arange(count), chosen), np.arange(end) >= end - length)
+            yield Trial(design, outcomes, treated, by_ratio(outcomes, treated), unit=sizes[chosen].mean())
+
+
+def series(draws: int) -> Iterator[Trial]:
+    """One series moves twice as much as its few controls."""
+    for controls, memory in ((1, 0), (1, 0.9), (3, 0), (3, 0.9)):
+        treated = under_test([0], 1 + controls)
+        for draw in range(draws):
+            rng = np.random.default_rng([controls, draw])
+            outcomes = np.outer(1 + treated[:, -1], rng.normal(size=HISTORY + TEST).cumsum())
+            outcomes += lfilter([0.3], [1, -memory], rng.normal(size=treated.shape))
+            inputs = np.c_[np.ones(HISTORY + TEST), outcomes[1:].T]
+            line = inputs @ np.linalg.lstsq(inputs[:HISTORY], outcomes[0, :HISTORY])[0]
+            yield Trial(
+                f"{controls} controls, memory {memory}", outcomes, treated, (outcomes[0] - line)[HISTORY:].mean()
+            )
+
+
+def clusters(draws: int) -> Iterator[Trial]:
+    """1,800 weighted people in 30 clusters are followed over 5 periods."""
+    cluster = np.arange(1_800) // 60
+    for count in (15, 8):
+        treated = np.outer(cluster < count, np.arange(5) >= 3)
+        for draw in range(draws):
+            rng = np.random.default_rng([count, draw])
+            weights = rng.lognormal(0, 0.5, len(cluster))
+            outcomes = rng.normal(size=(len(cluster), 1)) + rng.normal(size=treated.shape)
+            outcomes += rng.normal(0, 0.3, (30, 5))[cluster]
+            change = outcomes[:, 3:].mean(1) - outcomes[:, :3].mean(1)
+            own, others = (np.average(change, weights=weights * (treated[:, -1] == side)) for side in (True, False))
+            yield Trial(f"{count} treated", outcomes, treated, own - others, {"cluster": cluster, "weights": weights})
+
+
+def score(trials: Iterable[Trial], models: list[str]) -> pd.DataFrame:
+    """Return each design's and model's RMSE beside the peer's, and the coverage and width of its 95% intervals."""
+    rows = []
+    for trial in trials:
+        for model in models:
+            result = estimate_att(trial.outcomes, trial.treated, model=model, **trial.options)
+            low, high = np.divide(result.ci, trial.unit)
+            squares = np.square([result.att / trial.unit, trial.plain / trial.unit])
+            rows.append((trial.design, model, *squares, low <= 0 <= high, (high - low) / 2))
+    table = pd.DataFrame(rows, columns=["design", "model", "rmse", "the peer's", "covered", "half width"])
+    means = table.groupby(["design", "model"], sort=False).mean()
+    means[["rmse", "the peer's"]] **= 0.5
+    means["over the peer's"] = means["rmse"] / means["the peer's"]
+    means["half width over the rmse"] = means.pop("half width") / means["rmse"]
+    return means
+
+
+def under_test(chosen: list[int], units: int) -> Mask:
+    return np.outer(np.isin(np.arange(units), chosen), np.arange(HISTORY + TEST) >= HISTORY)
+
+
+def orders(rng: Generator) -> Floats:
+    """Return daily counts in 30 markets, the largest first: a weekly cycle, a national trend and a local one."""
     days = HISTORY + TEST
-    sizes = np.sort(typical * rng.lognormal(0, 1.1, MARKETS))[::-1]
+    sizes = np.sort(400 * rng.lognormal(0, 1.1, 30))[::-1]
     national = 0.15 * np.cos(2 * np.pi * np.arange(days) / 7) + rng.normal(0, 0.02, days).cumsum()
-    local = lfilter([1], [1, -0.7], rng.normal(0, 0.02, (MARKETS, days)))
+    local = lfilter([1], [1, -0.7], rng.normal(0, 0.02, (len(sizes), days)))
     return rng.poisson(sizes[:, None] * np.exp(national + local)).astype(float)
 
 
-def under_test(units: list[int]) -> np.ndarray:
-    return np.outer(np.isin(np.arange(MARKETS), units), np.arange(HISTORY + TEST) >= HISTORY)
-
-
-def scored(rows: Iterator[tuple[object, ...]], peer: str) -> pd.DataFrame:
-    table = pd.DataFrame(rows, columns=["design", "ours", peer, "covered", "half width"])
-    table[["ours", peer]] **= 2
-    means = table.groupby("design", sort=False).mean()
-    means[["ours", peer]] **= 0.5
-    return means.round(4)
-
-
-def markets(draws: int, model: str) -> pd.DataFrame:
-    """RMSE of the lift, beside that of the change in the ratio to the other markets' total."""
-
-    def rows() -> Iterator[tuple[object, ...]]:
-        for number, (name, typical) in enumerate([*((name, 400) for name in SETS), ("middle", 2)]):
-            for draw in range(draws):
-                treated = under_test(SETS[name])
-                sales = orders(np.random.default_rng([number, draw]), typical) * (1 + LIFT * treated)
-                ours, others = (sales[treated.any(1) == side].sum(0) for side in (True, False))
-                plain = (
-                    ours[HISTORY:].sum() / others[HISTORY:].sum() * others[:HISTORY].sum() / ours[:HISTORY].sum() - 1
-                )
-                result = estimate_att(sales, treated, model=model)
-                low, high = result.lift_ci
-                yield (
-                    f"{name}, {typical} a day",
-                    result.lift - LIFT,
-                    plain - LIFT,
-                    low <= LIFT <= high,
-                    (high - low) / 2,
-                )
-
-    return scored(rows(), "ratio")
-
-
-def clusters(draws: int, model: str) -> pd.DataFrame:
-    """RMSE of the effect on 1,800 weighted people in 30 clusters over 5 periods, beside weighted DiD's."""
-
-    def rows() -> Iterator[tuple[object, ...]]:
-        cluster = np.arange(1_800) // 60
-        for count in (15, 8):
-            treated = np.outer(cluster < count, np.arange(5) >= 3)
-            for draw in range(draws):
-                rng = np.random.default_rng([count, draw])
-                weights = rng.lognormal(0, 0.5, len(cluster))
-                outcomes = rng.normal(size=(len(cluster), 1)) + rng.normal(size=treated.shape)
-                outcomes += rng.normal(0, 0.3, (30, 5))[cluster]
-                change = outcomes[:, 3:].mean(1) - outcomes[:, :3].mean(1)
-                after, others = (
-                    np.average(change, weights=weights * (treated[:, -1] == side)) for side in (True, False)
-                )
-                result = estimate_att(outcomes, treated, cluster=cluster, weights=weights, model=model)
-                low, high = result.ci
-                yield f"{count} treated clusters", result.att, after - others, low <= 0 <= high, (high - low) / 2
-
-    return scored(rows(), "did")
-
-
-def series(draws: int, model: str) -> pd.DataFrame:
-    """RMSE of the effect on one series that moves twice as much as its few controls, beside least squares'."""
-
-    def rows() -> Iterator[tuple[object, ...]]:
-        for controls, memory in ((1, 0), (1, 0.9), (3, 0), (3, 0.9)):
-            treated = under_test([0])[: 1 + controls]
-            for draw in range(draws):
-                rng = np.random.default_rng([controls, draw])
-                outcomes = np.outer(1 + treated[:, -1], rng.normal(size=HISTORY + TEST).cumsum())
-                outcomes += lfilter([0.3], [1, -memory], rng.normal(size=treated.shape))
-                design = np.c_[np.ones(HISTORY + TEST), outcomes[1:].T]
-                line = design @ np.linalg.lstsq(design[:HISTORY], outcomes[0, :HISTORY])[0]
-                result = estimate_att(outcomes, treated, model=model)
-                low, high = result.ci
-                plain = (outcomes[0] - line)[HISTORY:].mean()
-                yield f"{controls} controls, memory {memory}", result.att, plain, low <= 0 <= high, (high - low) / 2
-
-    return scored(rows(), "least squares")
-
-
-def planning(draws: int, model: str) -> pd.DataFrame:
-    """What `power` says of a history, beside how often the test that follows it detects each lift."""
+def planning(draws: int, models: list[str]) -> pd.DataFrame:
+    """Return what `power` says of a history, beside how often the test that follows it detects each lift."""
     rows = []
     for draw in range(draws):
-        sales, units = orders(np.random.default_rng(draw)), [*SETS.values()][draw % len(SETS)]
-        treated = under_test(units)
-        plan = power(sales[:, :HISTORY], units, TEST, [0, 0.02, 0.05], model=model)
-        promises = [(lift, lift, chance) for lift, chance in plan.by_lift()["power"].items()]
-        null = estimate_att(sales, treated, model=model)
-        for name, lift, chance in [*promises, ("the detectable one", plan.detectable, plan.target)]:
-            # In logs, a lift multiplies both ends of the interval.
-            low, high = (1 + lift) * (1 + np.array(null.lift_ci))
-            rows.append((name, chance, not low <= 1 <= high))
-    return pd.DataFrame(rows, columns=["lift", "promised", "detected"]).groupby("lift", sort=False).mean().round(3)
+        sales, units = orders(np.random.default_rng(draw)), [[0, 1, 2], [14, 15, 16], [27, 28, 29]][draw % 3]
+        for model in models:
+            plan = power(sales[:, :HISTORY], units, TEST, [0, 0.02, 0.05], model=model)
+            promises = [(lift, lift, chance) for lift, chance in plan.by_lift()["power"].items()]
+            null = estimate_att(sales, under_test(units, len(sales)), model=model)
+            for name, lift, chance in [*promises, ("the detectable one", plan.detectable, plan.target)]:
+                # In logs, a lift multiplies both ends of the interval.
+                low, high = (1 + lift) * (1 + np.array(null.lift_ci))
+                rows.append((model, name, chance, not low <= 1 <= high))
+    table = pd.DataFrame(rows, columns=["model", "lift", "promised", "detected"])
+    return table.groupby(["model", "lift"], sort=False).mean()
 
 
 def main() -> None:
-    parts = {"markets": markets, "clusters": clusters, "series": series, "power": planning}
+    parts = {
+        "markets": lambda: score(markets(args.data, args.draws), args.models),
+        "series": lambda: score(series(args.draws), args.models),
+        "clusters": lambda: score(clusters(args.draws), args.models),
+        "power": lambda: planning(args.draws, args.models),
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", help="all, by default")
-    parser.add_argument("--draws", type=int, default=100)
-    parser.add_argument("--model", default="compact")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(parts):
-        parser.error(f"no part {unknown.pop()!r}; choose from {', '.join(parts)}")
-    for name in arguments.parts or parts:
-        print(f"\n{parts[name].__doc__}\n{parts[name](arguments.draws, arguments.model)}", flush=True)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("data", type=Path, nargs="?")
+    parser.add_argument("--draws", type=int, default=100, help="in each design")
+    parser.add_argument("--models", nargs="+", default=OURS)
+    args = parser.parse_args()
+    if args.part == "markets" and args.data is None:
+        parser.error("name the data folder")
+    warnings.simplefilter("ignore", InputWarning)
+    show(parts[args.part]())
 
 
 if __name__ == "__main__":

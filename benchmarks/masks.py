@@ -136,7 +136,7 @@ def hold_outs(path: Path) -> dict[tuple[str, str], Case]:
 def margins(paths: list[Path], model: str) -> None:
     """Print each mask's mean NRMSE and our ratio to the forest. Above 1 in the last column, we trail the paper."""
     cases = {key: case for path in paths for key, case in hold_outs(path).items()}
-    scores = score(cases, methods([model, "draft"], ["forest"]))
+    scores = score(cases, methods([model, "draft"], ["forest", "mean"]))
     table = scores.pivot_table("nrmse", "design", "method", sort=False)
     table["90% coverage"] = scores.pivot_table("90% coverage", "design", "method")[model]
     table["ratio"] = table[model] / table["forest"]
@@ -144,7 +144,10 @@ def margins(paths: list[Path], model: str) -> None:
     table["the paper's ratio"] = pd.Series({mask.__name__: ratio for mask, ratio in PAPERS_RATIO.items()})
     table["ours over the paper's"] = table["ratio"] / table["the paper's ratio"]
     table.loc["geometric mean"] = gmean(table)
-    show(table)
+    # A few tables have very large errors under some masks, and so sway the means above.
+    errors = scores["nrmse"].unstack().dropna()
+    by_mask = (errors[model] / errors["forest"]).groupby("design")
+    show(table, by_mask.agg(median_ratio="median", tables_lost=lambda ratio: (ratio > 1).sum(), tables="size"))
 
 
 if __name__ == "__main__":

@@ -25,15 +25,12 @@ def timed(job: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
 
 
 def with_peak_memory(job: Callable[..., dict[str, float]], cases: Mapping[Any, tuple[Any, ...]]) -> pd.DataFrame:
-    """For each case's arguments, the job's figures and its peak memory: medians over three fresh processes.
-
-    The cases take turns, so that a change in the machine's speed falls on all of them.
-    """
-    runs: dict[Any, list[dict[str, float]]] = {name: [] for name in cases}
-    for name, arguments in [*cases.items()] * 3:
+    """For each case's arguments, the job's figures and its peak memory, from one run in a fresh process."""
+    runs = {}
+    for name, arguments in cases.items():
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            runs[name].append(process.submit(_run, job, *arguments).result())
-    return pd.DataFrame({name: pd.DataFrame(figures).median() for name, figures in runs.items()}).T
+            runs[name] = process.submit(_run, job, *arguments).result()
+    return pd.DataFrame(runs).T
 
 
 def _run(job: Callable[..., dict[str, float]], *arguments: Any) -> dict[str, float]:

@@ -1,18 +1,20 @@
 """Treatment effects on real panels.
 
-    python benchmarks/panels.py DATA [accuracy] [published] [speed] [answers] [coverage] [pretrends]
+    python benchmarks/panels.py DATA [accuracy] [published] [speed]
 
-DATA/panels holds long CSV files with the columns unit and time, then the outcomes. `accuracy` needs
-prop99.csv, cps.csv and kansas.csv; `answers` takes every file with a `treated` column.
+docs/data.md says what DATA holds.
 """
 
 import argparse
 import warnings
 from collections.abc import Iterator
+from dataclasses import astuple
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from comparing import remembered
 from measuring import timed
 from scipy.stats import gmean
 
@@ -21,7 +23,7 @@ from mf_causal._baselines.classic import BASELINES
 from mf_causal._baselines.trop import Penalties, trop, tune
 from mf_causal._evaluation import designs as _designs
 from mf_causal._panel.panel import Panel, make_panel
-from mf_core import InputError, InputWarning
+from mf_core import InputWarning
 
 PUBLISHED = {"did": -27.3, "sc": -19.6, "sdid": -15.6}  # Arkhangelsky et al. (2021), Proposition 99
 MODELS = {"matrixformer": "compact", "drafts": "draft"}
@@ -43,9 +45,9 @@ def studies(folder: Path) -> dict[str, tuple[pd.DataFrame, str, pd.Series | None
     return found | {"kansas": (read(folder, "kansas")[0], "kansas", None)}
 
 
-def tuned_trop(panel: Panel) -> Penalties:
-    """A longer search than `compare` makes, with four times the placebos."""
-    return tune(panel, 48, ("time", "unit", "nuclear", "time", "unit"))
+def tuned_trop(panel: Panel) -> tuple[float, ...]:
+    """Return TROP's penalties, from a longer search than `compare` makes and with four times the placebos."""
+    return astuple(tune(panel, 48, ("time", "unit", "nuclear", "time", "unit")))
 
 
 def trials(folder: Path, draws: int) -> Iterator[dict[str, object]]:
@@ -56,13 +58,14 @@ def trials(folder: Path, draws: int) -> Iterator[dict[str, object]]:
         for draw, case in enumerate(getattr(_designs, design)(source, np.random.default_rng(0))):
             given, treated = case.given.panel(), case.given.treated
             if draw < TUNINGS:
-                penalties[draw] = tuned_trop(given)
+                penalties[draw] = Penalties(*remembered(partial(tuned_trop, given), "tuning", case.given.outcomes))
             truth = np.where(treated, case.truth, case.given.outcomes)
             with warnings.catch_warnings(action="ignore", category=InputWarning):
                 results = {method: estimate_att(truth, treated, model=model) for method, model in MODELS.items()}
             predicted = {method: result.counterfactual for method, result in results.items()}
             for method, baseline in BASELINES.items():
-                predicted[method] = trop(given, penalties[draw % TUNINGS]) if baseline is trop else baseline(given)
+                settings = [penalties[draw % TUNINGS]] if baseline is trop else []
+                predicted[method] = remembered(partial(baseline, given, *settings), method, case.given.outcomes)
             for method, values in predicted.items():
                 errors = (truth - values)[treated]
                 low, high = results[method].ci if method in results else (np.nan, np.nan)
@@ -94,34 +97,6 @@ def accuracy(folder: Path, draws: int) -> None:
     print(f"\n95% intervals around a true effect of zero; half widths are over the RMSE\n{intervals.to_string()}")
 
 
-def coverage(folder: Path, draws: int) -> None:
-    """Print our own columns of `accuracy`, on the same draws, without the cost of the peers."""
-    print("\nRMSE of the effect, mean RMSE of the cells, coverage at 95%, and half width over the RMSE")
-    for name, (panel, design, policy) in studies(folder).items():
-        chosen = None if policy is None else policy.to_numpy()
-        source = _designs.make_source(make_panel(panel, np.zeros(panel.shape)), chosen, draws)
-        rows = []
-        for case in getattr(_designs, design)(source, np.random.default_rng(0)):
-            result = estimate_att(np.where(case.given.treated, case.truth, case.given.outcomes), case.given.treated)
-            low, high = result.ci
-            rows.append((result.att**2, np.nanmean(result.effects**2) ** 0.5, low <= 0 <= high, (high - low) / 2))
-        square, cells, covered, half = np.mean(rows, 0)
-        print(f"{name:<24}{square**0.5:8.4g}{cells:8.4g}{covered:8.1%}{half / square**0.5:6.2f}", flush=True)
-
-
-def pretrends(folder: Path, draws: int) -> None:
-    """Print how often the joint test of six leads rejects at 5%, when the treated units are drawn at random."""
-    print("\nShare of pre-trend tests that reject")
-    for name in ("smoking, simultaneous", "cps, hours"):
-        panel, rng = studies(folder)[name][0].to_numpy(), np.random.default_rng(0)
-        for count in (3, 8):
-            rejected = []
-            for start in rng.integers(18, panel.shape[1], draws):
-                treated = np.outer(rng.permutation(len(panel)) < count, np.arange(panel.shape[1]) >= start)
-                rejected.append(estimate_att(panel, treated).pretrend_p_value(6) <= 0.05)
-            print(f"{name}, {count} treated: {np.mean(rejected):.1%}", flush=True)
-
-
 def published(folder: Path, draws: int) -> None:
     panel, treated = read(folder, "prop99")
     table = compare(panel, treated, scale="level").assign(published=pd.Series(PUBLISHED))
@@ -133,7 +108,6 @@ def speed(folder: Path, draws: int) -> None:
     panel, treated = read(folder, "prop99")
     jobs = {
         "Proposition 99 with its interval": lambda: estimate_att(panel, treated).ci,
-        "the same, drafts alone": lambda: estimate_att(panel, treated, model="draft").ci,
         "the same, with every baseline's": lambda: compare(panel, treated),
     }
     rng = np.random.default_rng(0)
@@ -147,20 +121,8 @@ def speed(folder: Path, draws: int) -> None:
         print(f"{name:<34}{timed(job, 3)[0]:7.3f}")
 
 
-def answers(folder: Path, draws: int) -> None:
-    print("\nEvery panel with a treatment")
-    for path in sorted(folder.glob("*.csv")):
-        if "treated" in pd.read_csv(path, nrows=0):
-            try:
-                with warnings.catch_warnings(action="ignore", category=InputWarning):
-                    result = estimate_att(*read(folder, path.stem))
-                print(f"{path.stem:<10}{result!r}", *result.notes, sep="\n" + " " * 10)
-            except InputError as error:
-                print(f"{path.stem:<10}refused: {error}")
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (accuracy, published, speed, answers, coverage, pretrends)}
+    parts = {part.__name__: part for part in (accuracy, published, speed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", help="all, by default")

@@ -24,30 +24,20 @@ Study = tuple[pd.DataFrame, pd.DataFrame, Callable[[pd.DataFrame], Any], str, fl
 
 
 def study(design: str, rng: Generator) -> Study:
-    """40% of x is missing, more often where y is high unless the design says MCAR."""
-    table = pd.DataFrame(rng.normal(size=(ROWS, 10 if "weak" in design else 2))).add_prefix("other")
+    """40% of x is missing, more often where y is high."""
+    table = pd.DataFrame(rng.normal(size=(ROWS, 10 if design == "weak" else 2))).add_prefix("other")
     z, noise = rng.normal(size=(2, ROWS))
     x = 0.4 * z + 0.84**0.5 * rng.normal(size=ROWS)
-    formula, term, truth = "y ~ x + z", "x", 0.2 if "weak" in design else 0.6
-    if design == "binary":
-        x = (x > 0.5) * 1.0
+    formula, term, truth = "y ~ x + z", "x", 0.2 if design == "weak" else 0.6
     signal = truth * x + 0.5 * z
     if design == "interaction":
         formula, term, signal = "y ~ x * z", "x:z", signal + truth * x * z
     elif design == "logarithm":
         formula, term, x = "y ~ np.log(x) + z", "np.log(x)", np.exp(x)
-    elif design == "skewed":
-        x = np.exp(0.7 * x)
-        signal = truth * x + 0.5 * z
-    elif design == "scale":
-        x = np.digitize(x, [-1.2, -0.4, 0.4, 1.2]) + 1.0
-        signal = truth * x + 0.5 * z
     y = (rng.random(ROWS) < expit(signal)) * 1.0 if design == "logistic" else signal + noise
     whole = table.assign(x=x, z=z, y=y)
-    chance = 0.4 if "MCAR" in design else expit((y - y.mean()) / y.std() - 0.5)
+    chance = expit((y - y.mean()) / y.std() - 0.5)
     given = whole.assign(x=whole.x.mask(rng.random(ROWS) < chance))
-    if "everywhere" in design:
-        given = whole.mask(rng.random(whole.shape) < 0.25)
 
     def fit(table: pd.DataFrame) -> Any:
         return smf.logit(formula, table).fit(disp=0) if design == "logistic" else smf.ols(formula, table).fit()
@@ -77,8 +67,8 @@ def chained(given: pd.DataFrame, matching: bool, rng: Generator) -> pd.DataFrame
 
 
 def tables(method: str, whole: pd.DataFrame, given: pd.DataFrame, draws: int, seed: int) -> list[pd.DataFrame]:
-    if method in ("no gaps", "complete rows"):
-        return [whole if method == "no gaps" else given.dropna(subset=["x", "y", "z"])] * 2
+    if method == "no gaps":
+        return [whole] * 2
     if method in ("linear", "matching"):
         return [chained(given, method == "matching", rng) for rng in np.random.default_rng(seed).spawn(draws)]
     return MatrixFormerImputer(method, random_state=seed).fit(given).sample(given, draws)
@@ -101,14 +91,14 @@ def run(design: str, methods: list[str], simulations: int, draws: int) -> pd.Dat
     return groups.mean().assign(**{"its standard error": groups["over the truth"].sem(), "fitted": groups.size()})
 
 
-DESIGNS = ["weak", "weak MCAR everywhere", "logistic", "binary", "scale", "interaction", "logarithm", "skewed"]
+DESIGNS = ["weak", "logistic", "interaction", "logarithm"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("designs", nargs="*", default=DESIGNS, help=", ".join(DESIGNS))
     parser.add_argument("--simulations", type=int, default=100)
     parser.add_argument("--draws", type=int, default=5)
-    parser.add_argument("--methods", nargs="+", default=["compact", "draft", "linear", "matching", "complete rows"])
+    parser.add_argument("--methods", nargs="+", default=["compact", "draft", "linear", "matching"])
     arguments = parser.parse_args()
     for design in arguments.designs:
         result = run(design, ["no gaps", *arguments.methods], arguments.simulations, arguments.draws)

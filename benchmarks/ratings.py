@@ -1,7 +1,7 @@
 """Rating prediction. docs/data.md says what DATA holds; all but `accuracy` read MovieLens 100K alone.
 
 python benchmarks/ratings.py accuracy DATA     # every set, beside tuned matrix factorisations
-python benchmarks/ratings.py experiment DATA   # a cornac.Experiment: errors, and NDCG@10
+python benchmarks/ratings.py experiment DATA   # the paper's split, in a cornac.Experiment
 python benchmarks/ratings.py speed DATA        # against myfm's Gibbs sampler; run it on an idle machine
 python benchmarks/ratings.py newcomers DATA    # items and users that the fit never saw
 python benchmarks/ratings.py loading DATA      # the first list of a saved recommender
@@ -43,11 +43,9 @@ def experiment(data: Path, model: str) -> None:
     models = [
         MatrixFormerRecommender(model),
         MatrixFormerRecommender("draft", name="drafts alone"),
-        MatrixFormerRecommender(model, rank_by="rating", name="ranked by rating"),
         RATERS["mf"](cornac.models, 123),
-        cornac.models.MostPop(),
     ]
-    metrics = [cornac.metrics.RMSE(), cornac.metrics.MAE(), cornac.metrics.NDCG(k=10), cornac.metrics.Recall(k=10)]
+    metrics = [cornac.metrics.RMSE(), cornac.metrics.MAE()]
     with TemporaryDirectory() as folder, chdir(folder):  # Cornac leaves a log where it runs
         cornac.Experiment(split, models, metrics).run()
 
@@ -117,8 +115,8 @@ def rmse(case: Case, predicted: np.ndarray) -> float:
     return error(case, Estimate(predicted), power=2, by_user=True)
 
 
-def accuracy(data: Path, model: str) -> None:
-    methods = {name: partial(ours, name) for name in (model, "draft")} | PEERS
+def accuracy(data: Path, model: str, peers: list[str]) -> None:
+    methods = {name: partial(ours, name) for name in (model, "draft")} | {name: PEERS[name] for name in peers}
     with warnings.catch_warnings(action="ignore", category=InputWarning):  # FilmTrust rates three pairs twice
         cases = {name: hold_out(read(data, name)) for name in map(name_of, files(data / "ratings", "*.csv*"))}
     errors = {
@@ -162,7 +160,7 @@ def synthetic(count: int) -> pd.DataFrame:
 def one_size(count: int, model: str) -> dict[str, float]:
     case = hold_out(synthetic(count))
     MatrixFormerRecommender(model).fit(case.given.train.rows.head(500))  # loads the weights
-    return measure(partial(ours, model), case, 3 if count < 1_000_000 else 1)
+    return measure(partial(ours, model), case, 1)
 
 
 def scale(model: str) -> None:
@@ -177,10 +175,13 @@ if __name__ == "__main__":
     parser.add_argument("benchmark", choices=[*on_data, "scale"])
     parser.add_argument("data", nargs="?", type=Path)
     parser.add_argument("--model", default="compact")
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS), help="in accuracy")
     arguments = parser.parse_args()
     if arguments.benchmark == "scale":
         scale(arguments.model)
     elif arguments.data is None:
         parser.error("name the data folder")
+    elif arguments.benchmark == "accuracy":
+        accuracy(arguments.data, arguments.model, arguments.peers)
     else:
         on_data[arguments.benchmark](arguments.data, arguments.model)

@@ -1,16 +1,15 @@
-"""Benchmark-score completion: the paper's folds, other folds, the strongest and newest models, comparisons, and costs.
+"""Benchmark scores: the paper's folds, the choice of tasks, the strongest and newest models, and comparisons.
 
-    python benchmarks/scores.py FOLDER [--parts paper folds frontier newest small comparison selection ranks scale]
+    python benchmarks/scores.py FOLDER [--parts paper selection frontier newest comparison]
                                        [--models compact draft] [--boards NAME ...]
 
 FOLDER holds wide leaderboards, NAME.csv. Beside each, NAME.folds.json may give the paper's folds: a list of
 {"context": rows, "test": rows, "mi": columns}, as positions. The part `paper` takes only the boards that have them,
-and `newest` and `ranks` only those with a column of release dates.
+and `newest` only those with a column of release dates.
 """
 
 import argparse
 import json
-import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,8 +17,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measuring import timed, with_peak_memory
-from scipy.special import expit
 from scipy.stats import gmean
 from sklearn.linear_model import RidgeCV
 
@@ -28,7 +25,7 @@ from mf_core.plugins import Case, Estimate, Settings
 from mf_llmeval import Leaderboard, backtest, load_scores, predict_scores
 from mf_llmeval._board.dates import release_days
 from mf_llmeval._board.scales import standard_units
-from mf_llmeval._evaluation.protocol import Question, coverage, gaussian, hold_out_models, model_folds, r2, reveal
+from mf_llmeval._evaluation.protocol import Question, coverage, gaussian, hold_out_models, r2, reveal
 from mf_llmeval._scores.greedy import METHODS
 from mf_llmeval._scores.predictor import ScorePredictor
 
@@ -36,10 +33,8 @@ BUDGETS = (5, 10, 15)
 PUBLISHED = {"mteb": (0.765, 0.826, 0.832), "merged": (0.428, 0.545, 0.646), "benchpress": (0.204, 0.281, 0.469)}
 PEERS = "gaussian", "ridge"
 FOLD_SEED = 42
-REPEATS = 4  # of the folds, or of the tasks that the strongest models show
-MMLU_SHAPE = 5452, 57
+REPEATS = 4  # of the random choice of tasks that models show
 NEWEST = 12
-SMALL_BOARD = 14
 
 
 def ridge(question: Question) -> Estimate:
@@ -78,28 +73,13 @@ def paper(paths: list[Path], models: list[str]) -> pd.DataFrame:
                     if method == models[0]:
                         published = dict(zip(BUDGETS, PUBLISHED.get(path.stem, ()), strict=False))
                         rows.append(key | {"coverage": coverage(case, Estimate(*own)), "published": published.get(k)})
-    return pd.DataFrame(rows).groupby(["data", "k"]).mean()
+    groups = pd.DataFrame(rows).groupby(["data", "k"])
+    return groups.mean().assign(**{"standard error over the folds": groups[models[0]].sem()})
 
 
 def show_some(truth: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Each model shows that many of its known scores, at random."""
     return np.concatenate([reveal(row[None], rng.permutation(np.flatnonzero(~np.isnan(row)))[:count]) for row in truth])
-
-
-def folds(paths: list[Path], models: list[str]) -> pd.DataFrame:
-    """R² from five random scores, under fresh folds each time: the spread is what a single run is worth."""
-    rows = []
-    for path in paths:
-        for seed in range(2 * REPEATS):
-            rng = np.random.default_rng(seed)
-            for context, held in model_folds(load_scores(path), rng, 5):
-                truth = held.to_numpy()
-                case = Case(Question(context, show_some(truth, 5, rng)), truth)
-                figures = {method: r2(case, estimate) for method, estimate in estimates(case.given, models)}
-                rows.append({"data": path.stem, "seed": seed, **figures})
-    runs = pd.DataFrame(rows).groupby(["data", "seed"]).mean()
-    runs[f"{models[0]} less {models[-1]}"] = runs[models[0]] - runs[models[-1]]
-    return runs.groupby("data").agg(["mean", "std", "min", "max"]).stack()
 
 
 def frontier(paths: list[Path], models: list[str]) -> pd.DataFrame:
@@ -169,23 +149,6 @@ def complete_splits(path: Path, size: int, held: int) -> Iterator[tuple[pd.DataF
         yield sample[:size], sample[size:], sample[size:][tasks]
 
 
-def small(paths: list[Path], models: list[str]) -> pd.DataFrame:
-    """The coverage of 90% intervals on boards of 14 models."""
-    rows = []
-    for path in paths:
-        for board, truth, shown in complete_splits(path, SMALL_BOARD, 20):
-            result = predict_scores(Leaderboard(board), shown, model=models[0])
-            (low, high), average = result.interval(), result.average()
-            row = {
-                "data": path.stem,
-                "scores": ((low <= truth) & (truth <= high)).drop(columns=shown.columns).mean(axis=None),
-            }
-            if (average["unit"] == "score").all():
-                row["averages"] = truth.mean(axis=1).between(average["low"], average["high"]).mean()
-            rows.append(row)
-    return pd.DataFrame(rows).groupby("data").mean()
-
-
 def comparison(paths: list[Path], models: list[str]) -> pd.DataFrame:
     """Pairs of new models are compared on their averages, of which most scores are predicted, at the 90% level."""
     rows = []
@@ -202,22 +165,6 @@ def comparison(paths: list[Path], models: list[str]) -> pd.DataFrame:
     return pd.concat([table.groupby("data").mean(), table.mean().to_frame(f"all {len(table)} pairs").T])
 
 
-def ranks(paths: list[Path], models: list[str]) -> pd.DataFrame:
-    """CPU seconds to predict the 12 newest models from five scores each, and then to average and rank them."""
-    rows = {}
-    for name, board in dated_boards(paths):
-        shown = show_some(board.scores[-NEWEST:].to_numpy(), 5, np.random.default_rng(FOLD_SEED))
-        for model in models:
-            predict_scores(np.diag([0.2, 0.4, 0.6]), [0.1, np.nan, 0.3], model=model)  # loads the weights
-            start = time.process_time()
-            result = predict_scores(Leaderboard(board.scores[:-NEWEST]), shown, model=model)
-            result.to_frame()
-            middle = time.process_time()
-            result.average(), result.rank()
-            rows[name, model] = {"predict": middle - start, "average and rank": time.process_time() - middle}
-    return pd.DataFrame(rows).T.eval("ratio = `average and rank` / predict")
-
-
 def selection(paths: list[Path], models: list[str]) -> pd.DataFrame:
     tables = {
         (path.stem, model): backtest(load_scores(path), 5, methods=METHODS, model=model, seed=FOLD_SEED).table
@@ -227,40 +174,8 @@ def selection(paths: list[Path], models: list[str]) -> pd.DataFrame:
     return pd.concat({key: table.set_index("method") for key, table in tables.items()}, names=["data", "model"])
 
 
-def time_synthetic(rows: int, new: int, model: str) -> dict[str, float]:
-    quieten()
-    rng, tasks = np.random.default_rng(0), MMLU_SHAPE[1]
-    skills, needs = rng.standard_normal((rows + new, 4)), rng.normal([1, 0, 0, 0], 0.25, (tasks, 4))
-    logits = skills @ needs.T + rng.normal(0, 0.6, tasks) + rng.normal(0, 0.2, (rows + new, tasks))
-    scores = 0.25 + 0.75 * expit(logits)
-    shown = reveal(scores[rows:], range(5))
-    predict_scores(scores[:20, :5], shown[:1, :5], model=model)  # loads the weights
-
-    def predict() -> Estimate:
-        result = predict_scores(scores[:rows], shown, model=model)
-        return Estimate(result.values, *result.interval(0.9))
-
-    seconds, estimate = timed(predict)
-    case = Case(Question(Leaderboard(pd.DataFrame(scores[:rows])), shown), scores[rows:])
-    return {"seconds": seconds, "R²": r2(case, estimate), "coverage": coverage(case, estimate)}
-
-
-def scale(paths: list[Path], models: list[str]) -> pd.DataFrame:
-    """A synthetic leaderboard of MMLU's size, and a tenth of it; each in a fresh process, for its peak memory."""
-    sizes = (MMLU_SHAPE[0] // 10, 50), (MMLU_SHAPE[0], 500)
-    cases = {(model, *size): (*size, model) for model in models for size in sizes}
-    table = with_peak_memory(time_synthetic, cases).rename_axis(["model", "models", "new models"])
-    return table.assign(**{"time ratio": table["seconds"] / table.groupby("model")["seconds"].transform("first")})
-
-
-def quieten() -> None:
-    warnings.simplefilter("ignore", InputWarning)
-
-
 def main() -> None:
-    parts = {
-        part.__name__: part for part in (paper, folds, frontier, newest, small, comparison, selection, ranks, scale)
-    }
+    parts = {part.__name__: part for part in (paper, selection, frontier, newest, comparison)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
@@ -269,7 +184,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if not (paths := sorted(path for name in arguments.boards for path in arguments.folder.glob(f"{name}.csv"))):
         parser.error(f"{arguments.folder} holds no CSV file")
-    quieten()
+    warnings.simplefilter("ignore", InputWarning)
     for name in arguments.parts:
         print(f"\n{name}\n{parts[name](paths, arguments.models).round(4).to_string()}", flush=True)
 

@@ -7,17 +7,17 @@ python benchmarks/series.py speed                  # synthetic; run it on an idl
 """
 
 import argparse
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from comparing import ratios, show
+from comparing import ratios, remembered, show
 from measuring import timed, with_peak_memory
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import RidgeCV
-from speed import synthetic
 from tables import files, name_of
 
 from mf_core.engine import Suite, evaluate
@@ -65,6 +65,10 @@ def lagged(learner: type, series: evaluation.Series, seed: int) -> Estimate:
     return Estimate(filled)
 
 
+def _run_peer(name: str, peer: Callable[..., Estimate], series: evaluation.Series, seed: int) -> Estimate:
+    return Estimate(remembered(lambda: peer(series, seed).values, name, series.codes, series.timeline.time))
+
+
 def accuracy(folder: Path) -> None:
     peers = {
         "interpolation": evaluation.interpolate,
@@ -77,7 +81,7 @@ def accuracy(folder: Path) -> None:
             Design("", name, partial(evaluation.cases, evaluation.DESIGNS[name]))
             for name in ("points", "outages", "blackouts")
         ],
-        [Baseline("", name, peer) for name, peer in peers.items()],
+        [Baseline("", name, partial(_run_peer, name, peer)) for name, peer in peers.items()],
         [Metric("", "nrmse", _metrics.nrmse), Metric("", "coverage", _metrics.coverage)],
     )
     scores = {}
@@ -111,20 +115,19 @@ def aqi36(folder: Path) -> None:
 
 
 def _measure(rows: int, subjects: int) -> dict[str, float]:
-    """Ten columns that three random walks drive, with a fifth of the cells hidden; with no subjects, a plain table."""
+    """Time ten columns that three random walks drive, with a fifth of the cells hidden."""
     rng = np.random.default_rng(0)
     cells = 0.1 * rng.normal(size=(rows, 3)).cumsum(0) @ rng.normal(size=(3, 10)) + 0.3 * rng.normal(size=(rows, 10))
     frame = pd.DataFrame(cells).mask(rng.random(cells.shape) < 0.2).add_prefix("x")
-    frame["subject"], frame["time"] = np.divmod(np.arange(rows), rows // max(subjects, 1))
-    imputer = MatrixFormerImputer(time="time", by="subject") if subjects else MatrixFormerImputer()
-    table = frame if subjects else synthetic(rows, 10)[1]
-    imputer.fit_transform(table[:60])
-    return {"seconds": timed(partial(imputer.fit_transform, table))[0]}
+    frame["subject"], frame["time"] = np.divmod(np.arange(rows), rows // subjects)
+    imputer = MatrixFormerImputer(time="time", by="subject")
+    imputer.fit_transform(frame[:60])  # loads the weights
+    return {"seconds": timed(partial(imputer.fit_transform, frame))[0]}
 
 
 def speed() -> None:
-    sizes = (1024, 0), (4000, 1), (40_000, 1), (4000, 400), (40_000, 4000), (500_000, 1)
-    cases = {f"{rows:,} × 10, " + (f"{count:,} series" if count else "a table"): (rows, count) for rows, count in sizes}
+    sizes = (4000, 1), (40_000, 1), (4000, 400), (40_000, 4000)
+    cases = {f"{rows:,} × 10, {count:,} series": (rows, count) for rows, count in sizes}
     print(with_peak_memory(_measure, cases).round(2).to_string())
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from comparing import ratios, show
+from comparing import ratios, remembered, show
 from scipy.stats import gmean
 
 from mf_core import InputWarning
@@ -30,9 +30,13 @@ DESIGNS = ["mcar", "mar", "mnar"]
 MOST_ROWS = 1000  # of a numeric table; the chained peers take many minutes on more
 
 
+def peer(name: str, table: _designs.Table) -> Estimate:
+    return Estimate(remembered(lambda: BASELINES[name](table, 0).values, name, table.codes, table.is_label))
+
+
 def methods(models: Iterable[str], peers: Iterable[str]) -> Methods:
     ours: Methods = {name: partial(adapter.predict, settings=Settings(name)) for name in models}
-    return ours | {name: partial(BASELINES[name], seed=0) for name in peers}
+    return ours | {name: partial(peer, name) for name in peers}
 
 
 def files(folder: Path, pattern: str) -> list[Path]:
@@ -83,7 +87,7 @@ def labels(args: argparse.Namespace) -> None:
     cases = {
         (name_of(p), str(repeat)): hold_out(p, "mcar", 0.2, repeat) for p in paths for repeat in range(args.repeats)
     }
-    scores = score(cases, methods([args.model, "draft"], ["forest", "lightgbm", "mean"]))
+    scores = score(cases, methods([args.model, "draft"], args.peers))
     show(scores.pivot_table("label accuracy", "data", "method", sort=False))
 
 
@@ -129,7 +133,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help="all of them by default")
     parser.add_argument("--model", default="compact", help="to run beside the drafts")
     parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=DESIGNS, help="the masks of missbench and uci")
-    parser.add_argument("--peers", nargs="+", choices=BASELINES, default=BASELINES, help="on tables of numbers")
+    parser.add_argument("--peers", nargs="+", choices=BASELINES, default=BASELINES, help="in every part but long")
     parser.add_argument("--every", type=int, default=1, help="use every n-th table")
     parser.add_argument("--repeats", type=int, default=3, help="hold-outs of each table with labels")
     args = parser.parse_args()

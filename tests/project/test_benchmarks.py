@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.stats import truncnorm
 
 ROOT = Path(__file__).parents[2]
 BENCHMARKS = ROOT / "benchmarks"
@@ -49,6 +50,40 @@ def test_a_table_is_cut_and_masked_by_its_name_and_scored_on_the_hidden_cells(tm
     errors = tables.score({("line", "mcar"): case}, tables.methods(["draft"], ["mean"]))["nrmse"]["line", "mcar"]
     assert errors["draft"] < 0.4
     assert errors["mean"] == pytest.approx(1, abs=0.1)
+
+
+def test_the_tobit_peer_finds_the_mean_below_the_limit():
+    from censored import tobit
+
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 5000))
+    y = 10 + 2 * x + 3 * noise
+    censored = y < 9
+    filled = tobit(x[:, None], y.clip(9), censored, penalty=0).mean(1)
+    mean = 10 + 2 * x[censored]
+    np.testing.assert_allclose(filled, truncnorm.mean(-np.inf, (9 - mean) / 3, mean, 3), atol=0.25)
+
+
+def test_the_ratio_peer_finds_a_lift_among_markets_that_move_in_proportion():
+    from experiments import by_ratio
+
+    treated = np.outer([True, False, True, False], [False, False, True, True])
+    assert by_ratio(np.outer([1, 5, 20, 3], [1, 2, 4, 3]) + 7.0 * treated, treated) == pytest.approx(7)
+
+
+def test_every_kind_of_mask_hides_true_cells_and_leaves_two_in_each_column(tmp_path):
+    import masks
+
+    table, path = np.random.default_rng(0).normal(size=(40, 6)), tmp_path / "noise.csv"
+    pd.DataFrame(table).add_prefix("x").to_csv(path, index=False)
+    cases = masks.hold_outs(path)
+    assert len(cases) == 11
+    for case in cases.values():
+        hidden = np.isnan(case.given.codes)
+        assert (~hidden).sum(0).min() >= 2
+        np.testing.assert_allclose(case.truth, np.where(hidden, table, np.nan))
+    assert np.isnan(cases["noise", "middle"].given.codes).sum(0).tolist() == [20] * 6
+    assert np.isnan(cases["noise", "censoring"].given.codes).sum(0).tolist() == [10] * 6
 
 
 def test_the_gpu_check_says_so_and_fails_without_a_gpu(monkeypatch):
