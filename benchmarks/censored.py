@@ -1,4 +1,4 @@
-"""Real columns that lose their lowest quarter to a limit of detection, beside Tobit regressions and substitution.
+"""Real columns that lose their lowest quarter to a limit of detection, beside Tobit regressions and the limit itself.
 
     python benchmarks/censored.py DATA [--every 6]
 
@@ -23,7 +23,7 @@ from mf_core.base import Floats, Mask
 from mf_tabular import MatrixFormerImputer
 
 LEAST_VALUES = 30  # distinct ones, for a column to count as a measurement
-PENALTIES = 0.1, 0.3, 1, 3  # of the Tobit regressions, for each input; the report takes the best
+PENALTIES = 0.03, 0.1, 0.5  # of the Tobit regressions, for each input; the report takes the best
 LEVELS = np.linspace(0.005, 0.995, 100)
 
 
@@ -75,7 +75,6 @@ def score(path: Path) -> dict[str, float]:
     given, at_limits = table.mask(censored), table.mask(censored, limits, axis=1)
     imputer = MatrixFormerImputer(bounds={name: (0 if floors[name] == 0 else None, limits[name]) for name in chosen})
     fills = {"matrixformer": imputer.fit_transform(given), "the limit": at_limits}
-    fills["half the limit"] = at_limits.mask(censored & (floors == 0), limits / 2, axis=1)
     for logs, penalty in product((True, False), PENALTIES):
         filled = chained_tobit(at_limits.to_numpy(), censored.to_numpy(), floors.to_numpy(), logs, penalty)
         fills[f"tobit on {'logs' if logs else 'levels'}, penalty {penalty}"] = filled

@@ -3,7 +3,6 @@
 python benchmarks/experiments.py markets DATA   # campaigns on public sales and counts, beside a ratio of totals
 python benchmarks/experiments.py series         # one simulated series with few controls, beside least squares
 python benchmarks/experiments.py clusters       # simulated people in clusters, beside difference in differences
-python benchmarks/experiments.py power          # what `power` promises, beside what the test then detects
 """
 
 import argparse
@@ -16,14 +15,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from comparing import OURS, show
-from numpy.random import Generator
 from scipy.signal import lfilter
 
-from mf_causal import estimate_att, power
+from mf_causal import estimate_att
 from mf_core import InputWarning
 from mf_core.base import Floats, Mask
 
-HISTORY, TEST = 84, 14  # days, in the simulations
+HISTORY, TEST = 84, 14  # periods of the simulated series
 
 # A file of DATA/markets, the markets that are drawn from it, the number that are treated, whether a market's chance
 # of treatment grows with its size, and the periods of treatment.
@@ -69,7 +67,7 @@ def markets(data: Path, draws: int) -> Iterator[Trial]:
 def series(draws: int) -> Iterator[Trial]:
     """One series moves twice as much as its few controls."""
     for controls, memory in ((1, 0), (1, 0.9), (3, 0), (3, 0.9)):
-        treated = under_test([0], 1 + controls)
+        treated = np.outer(np.arange(1 + controls) == 0, np.arange(HISTORY + TEST) >= HISTORY)
         for draw in range(draws):
             rng = np.random.default_rng([controls, draw])
             outcomes = np.outer(1 + treated[:, -1], rng.normal(size=HISTORY + TEST).cumsum())
@@ -113,43 +111,8 @@ def score(trials: Iterable[Trial], models: list[str]) -> pd.DataFrame:
     return means
 
 
-def under_test(chosen: list[int], units: int) -> Mask:
-    return np.outer(np.isin(np.arange(units), chosen), np.arange(HISTORY + TEST) >= HISTORY)
-
-
-def orders(rng: Generator) -> Floats:
-    """Return daily counts in 30 markets, the largest first: a weekly cycle, a national trend and a local one."""
-    days = HISTORY + TEST
-    sizes = np.sort(400 * rng.lognormal(0, 1.1, 30))[::-1]
-    national = 0.15 * np.cos(2 * np.pi * np.arange(days) / 7) + rng.normal(0, 0.02, days).cumsum()
-    local = lfilter([1], [1, -0.7], rng.normal(0, 0.02, (len(sizes), days)))
-    return rng.poisson(sizes[:, None] * np.exp(national + local)).astype(float)
-
-
-def planning(draws: int, models: list[str]) -> pd.DataFrame:
-    """Return what `power` says of a history, beside how often the test that follows it detects each lift."""
-    rows = []
-    for draw in range(draws):
-        sales, units = orders(np.random.default_rng(draw)), [[0, 1, 2], [14, 15, 16], [27, 28, 29]][draw % 3]
-        for model in models:
-            plan = power(sales[:, :HISTORY], units, TEST, [0, 0.02, 0.05], model=model)
-            promises = [(lift, lift, chance) for lift, chance in plan.by_lift()["power"].items()]
-            null = estimate_att(sales, under_test(units, len(sales)), model=model)
-            for name, lift, chance in [*promises, ("the detectable one", plan.detectable, plan.target)]:
-                # In logs, a lift multiplies both ends of the interval.
-                low, high = (1 + lift) * (1 + np.array(null.lift_ci))
-                rows.append((model, name, chance, not low <= 1 <= high))
-    table = pd.DataFrame(rows, columns=["model", "lift", "promised", "detected"])
-    return table.groupby(["model", "lift"], sort=False).mean()
-
-
 def main() -> None:
-    parts = {
-        "markets": lambda: score(markets(args.data, args.draws), args.models),
-        "series": lambda: score(series(args.draws), args.models),
-        "clusters": lambda: score(clusters(args.draws), args.models),
-        "power": lambda: planning(args.draws, args.models),
-    }
+    parts = {"markets": lambda draws: markets(args.data, draws), "series": series, "clusters": clusters}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", type=Path, nargs="?")
@@ -159,7 +122,7 @@ def main() -> None:
     if args.part == "markets" and args.data is None:
         parser.error("name the data folder")
     warnings.simplefilter("ignore", InputWarning)
-    show(parts[args.part]())
+    show(score(parts[args.part](args.draws), args.models))
 
 
 if __name__ == "__main__":

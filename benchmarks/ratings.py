@@ -32,9 +32,11 @@ from mf_recsys._evaluation.baselines import RATERS, run_rater
 from mf_recsys._evaluation.protocol import Task, at_random, error
 from mf_recsys._feedback.feedback import read_triples
 
+ROLES = ["user", "item", "rating"]
+
 
 def read(data: Path, name: str = "ml100k") -> pd.DataFrame:
-    return pd.read_csv(files(data / "ratings", f"{name}.csv*")[0])[["user", "item", "rating"]]
+    return pd.read_csv(files(data / "ratings", f"{name}.csv*")[0])[ROLES]
 
 
 def experiment(data: Path, model: str) -> None:
@@ -76,7 +78,7 @@ def newcomers(data: Path, model: str) -> None:
 
 
 def ours(model: str, task: Task) -> np.ndarray:
-    return MatrixFormerRecommender(model).fit(task.train.rows).predict(task.pairs["user"], task.pairs["item"])
+    return MatrixFormerRecommender(model).fit(task.train.rows[ROLES]).predict(task.pairs["user"], task.pairs["item"])
 
 
 def gibbs(task: Task, rank: int = 10) -> np.ndarray:
@@ -159,7 +161,7 @@ def synthetic(count: int) -> pd.DataFrame:
 
 def one_size(count: int, model: str) -> dict[str, float]:
     case = hold_out(synthetic(count))
-    MatrixFormerRecommender(model).fit(case.given.train.rows.head(500))  # loads the weights
+    MatrixFormerRecommender(model).fit(case.given.train.rows[ROLES].head(500))  # loads the weights
     return measure(partial(ours, model), case, 1)
 
 
