@@ -111,7 +111,7 @@ def speed(folder: Path, draws: int) -> None:
         "the same, with every baseline's": lambda: compare(panel, treated),
     }
     rng = np.random.default_rng(0)
-    for units, count in ((2_000, 1_000), (20_000, 10_000), (2_000, 10), (20_000, 10)):
+    for units, count in ((20_000, 10_000), (20_000, 10)):
         outcomes = rng.normal(size=(units, 1)) + rng.normal(size=(units, 5))
         mask = np.outer(np.arange(units) < count, np.arange(5) >= 3)
         jobs[f"{units:,} × 5, {count:,} treated"] = lambda given=(outcomes, mask): estimate_att(*given).ci

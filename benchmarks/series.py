@@ -126,7 +126,7 @@ def _measure(rows: int, subjects: int) -> dict[str, float]:
 
 
 def speed() -> None:
-    sizes = (4000, 1), (40_000, 1), (4000, 400), (40_000, 4000)
+    sizes = (40_000, 1), (40_000, 4000)
     cases = {f"{rows:,} × 10, {count:,} series": (rows, count) for rows, count in sizes}
     print(with_peak_memory(_measure, cases).round(2).to_string())
 

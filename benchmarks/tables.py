@@ -133,7 +133,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help="all of them by default")
     parser.add_argument("--model", default="compact", help="to run beside the drafts")
     parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=DESIGNS, help="the masks of missbench and uci")
-    parser.add_argument("--peers", nargs="+", choices=BASELINES, default=BASELINES, help="in every part but long")
+    parser.add_argument("--peers", nargs="+", choices=BASELINES, default=BASELINES, help="for every part but long")
     parser.add_argument("--every", type=int, default=1, help="use every n-th table")
     parser.add_argument("--repeats", type=int, default=3, help="hold-outs of each table with labels")
     args = parser.parse_args()
