@@ -9,7 +9,6 @@ import torch
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.tree import ExtraTreeClassifier
 
-from mf_core.engine import blend
 from mf_tabular import MatrixFormerImputer
 from mf_tabular._experts import autoencoder, learner, trees
 from mf_tabular._experts.forest import Forest
@@ -112,7 +111,7 @@ def test_rare_constant_and_common_columns_in_any_order_of_rows():
 def quick(monkeypatch):
     """Tables of a few hundred rows count as long."""
     monkeypatch.setattr(learner, "LEAST_CELLS", 300)
-    monkeypatch.setattr(blend, "LONG_COLUMN", 300)
+    monkeypatch.setattr(trees, "LONG_COLUMN", 300)
     monkeypatch.setattr(autoencoder, "LEAST_STEPS", 60)
     return MatrixFormerImputer()
 

@@ -85,6 +85,10 @@ class Expert(Protocol):
         """Tell whether the blend must keep some rows from every expert, pass them as `Run.spare`, and weigh on them."""
         return False
 
+    def suffices(self, grid: Grid) -> Mask:
+        """Mark the columns on which it learns so much, given spare rows, that no pre-trained expert is worth asking."""
+        return np.zeros(grid.shape[1], bool)
+
     def promise(self, grid: Grid) -> float:
         """Return a prior score for this grid: from 0, not worth weighing beside another, to 1, preferred when
         in doubt.

@@ -1,4 +1,4 @@
-from .blend import LONG_COLUMN as LONG_COLUMN, Blend as Blend
+from .blend import Blend as Blend
 from .completer import Completer as Completer
 from .completion import as_angles as as_angles, label_chances as label_chances, moved as moved, truncated as truncated
 from .evaluation import Suite as Suite, evaluate as evaluate, predicted_at as predicted_at, share_inside as share_inside

@@ -41,9 +41,6 @@ from .holdout import Holdout, hide_cells, hide_like_gaps, split_rows
 from .models import Model, SavedFit
 from .weights import best_weight, weigh
 
-LONG_COLUMN = 6000  # past this many cells, the experts that learn from every row are better and cheaper
-WIDE_GRID = 100  # unless the grid has more columns than this
-
 
 class _Member:
     """An expert on the columns that it covers, with indicators for labels if it needs them. It is fitted lazily."""
@@ -55,11 +52,10 @@ class _Member:
         wide = grid if expert.reads_codes() else grid.expanded
         self._read = expert.covers(wide)
         self.grid = wide.columns(self._read)
-        answered = self._read.copy()
-        if answered.any():
-            answered[self._read] = expert.answers(self.grid)
-        self.covered = np.logical_or.reduceat(self._read, self._indicators.starts)
-        self.answered = np.logical_or.reduceat(answered, self._indicators.starts)
+        marks = np.tile(self._read, (3, 1))
+        if self._read.any():
+            marks[1:, self._read] = expert.answers(self.grid), expert.suffices(self.grid)
+        self.covered, self.answered, self.sufficient = np.logical_or.reduceat(marks, self._indicators.starts, 1)
 
     def set_aside(self, rows: Indices, spare: Indices) -> None:
         """Have it learn only from `rows`, and pass it the `spare` ones."""
@@ -100,11 +96,11 @@ class Blend:
         self._split: tuple[Indices, Indices] | None = None
         if learners := [member for member in members.values() if member.expert.needs_spare_rows()]:
             self._split = split_rows(grid, run.seed)
-            long = (grid.observed.sum(0) > LONG_COLUMN) & np.any([member.answered for member in learners], 0)
+            settled = np.any([member.sufficient for member in learners], 0)
             for member in members.values():
                 member.set_aside(*self._split)
-                if grid.shape[1] <= WIDE_GRID and member not in learners:
-                    member.answered &= ~long
+                if member not in learners:
+                    member.answered &= ~settled
         weighing = run.solved.within("+".join(members))
         (shares,) = weighing.recall("weights", lambda: [self._weigh(list(members.values()))])
         shares = shares * [member.answered for member in members.values()] if members else np.zeros((0, grid.shape[1]))

@@ -8,9 +8,9 @@ from numpy.random import Generator
 
 from mf_core import load_model
 from mf_core.base import Expert, Fitted, Floats, Grid, Indices, Mask, Run
-from mf_core.engine import LONG_COLUMN
 from mf_core.plugins import Settings
 
+from .._experts.trees import LONG_COLUMN
 from .._fill.filler import LEARNERS, CodeFiller
 from .._schema.columns import Column
 

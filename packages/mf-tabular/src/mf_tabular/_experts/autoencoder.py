@@ -12,13 +12,14 @@ from mf_core.base import Floats, Grid, Mask, Solutions, orthogonalised, track
 
 from .learner import MOST_COLUMNS, MOST_LEVELS, Asked, Learner, RowModel, TrainingSet
 
-WIDTH, BLOCKS = 128, 2
+# Its width grows with the columns of numbers, within bounds. On few of them, time is better spent on more steps.
+UNITS, NARROWEST, WIDEST, BLOCKS = 7, 64, 128, 2
 # Piecewise linear features: of each column of numbers, between its quantiles, and at most in a row.
 RAMPS, MOST_RAMPS = 12, 1024
-BATCH, EPOCHS, LEAST_STEPS, MOST_STEPS = 768, 16, 150, 2500
-HIDDEN, BARE_ROWS = 0.18, 0.06  # the share of a row's cells to hide; and of rows in which any share may be
+BATCH, EPOCHS, MOST_STEPS = 768, 20, 3000
+HIDDEN, BARE_ROWS = 0.2, 0.06  # the share of a row's cells to hide; and of rows in which any share may be
 # Labels that the trees leave to it are hidden more often, and earn it more steps.
-OWN_HIDDEN, OWN_STEPS = 0.4, 2
+OWN_HIDDEN, OWN_STEPS = 0.4, 1.5
 RATE, OUTER_RATE, DECAY = 0.04, 4e-3, 0.05
 
 
@@ -80,7 +81,7 @@ class Denoiser(RowModel):
         layers = list(zip(weights[:-2:2], weights[1:-2:2], strict=True))
         state = torch.addmm(layers[0][1], self._features(rows), layers[0][0].T)
         for (up, up_bias), (down, down_bias) in zip(layers[1::2], layers[2::2], strict=True):
-            inner = silu(torch.addmm(up_bias, layer_norm(state, (WIDTH,)), up.T))
+            inner = silu(torch.addmm(up_bias, layer_norm(state, state.shape[1:]), up.T))
             state = state + torch.addmm(down_bias, inner, down.T)
         return state
 
@@ -106,17 +107,18 @@ class Denoiser(RowModel):
         """
         generator = torch.Generator().manual_seed(training.seed % 2**63)
         table = torch.from_numpy(training.rows).float()
-        inputs = [self._features(table[:1]).shape[1], *[WIDTH] * (2 * BLOCKS)]
-        matrices = [torch.randn(WIDTH, size, generator=generator) / (3 * size) ** 0.5 for size in inputs]
-        weights = [part for matrix in matrices for part in (matrix, torch.zeros(WIDTH))]
-        weights += [torch.zeros(sum(self.sizes), WIDTH), torch.zeros(sum(self.sizes))]
+        width = int(np.clip(UNITS * len(self.numbers), NARROWEST, WIDEST))
+        inputs = [self._features(table[:1]).shape[1], *[width] * (2 * BLOCKS)]
+        matrices = [torch.randn(width, size, generator=generator) / (3 * size) ** 0.5 for size in inputs]
+        weights = [part for matrix in matrices for part in (matrix, torch.zeros(width))]
+        weights += [torch.zeros(sum(self.sizes), width), torch.zeros(sum(self.sizes))]
         first, second = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
         for weight in weights:
             weight.requires_grad_()
         own = [column for column, levels in training.labels.items() if levels > MOST_LEVELS]
         usual = torch.full((table.shape[1],), HIDDEN)
         usual[own] += OWN_HIDDEN / max(1, len(own))
-        steps = int(np.clip(EPOCHS * len(table) / BATCH, LEAST_STEPS, MOST_STEPS) * (OWN_STEPS if own else 1))
+        steps = int(min(EPOCHS * len(table) / BATCH, MOST_STEPS) * (OWN_STEPS if own else 1))
         for step in track(range(steps), "steps of training"):
             rows = table[torch.randint(len(table), (BATCH,), generator=generator)]
             share = torch.rand(BATCH, 1, generator=generator) / BARE_ROWS

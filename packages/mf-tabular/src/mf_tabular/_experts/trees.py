@@ -17,6 +17,7 @@ from .autoencoder import Denoiser
 from .forest import Forest
 from .learner import MOST_COLUMNS, MOST_LEVELS, Asked, Learner, RowModel, TrainingSet
 
+LONG_COLUMN = 6000  # past this many cells, the pre-trained model adds too little for its time
 LEAST_GAPS = 0.04  # an input with fewer loses cells in training, or a gap there would be new to the trees
 DRAFT_CELLS = 1 << 17  # the most cells that the Gaussian is fitted on
 MOST_STEPS, SETTLED = 80, 1e-3  # EM stops at a change this small; it is slow where the gaps lie to one side
@@ -27,7 +28,7 @@ BOOSTING = {"learning_rate": 0.12, "max_iter": 150, "max_features": 0.6, "l2_reg
 LABEL_BOOSTING = {"learning_rate": 0.2, "max_iter": 100, "max_leaf_nodes": 20, "n_iter_no_change": 4}
 
 # A label with many levels gets extra trees, since boosting would grow trees for each level.
-VOTERS, VOTER_ROWS = 48, 16_000  # this many trees are each grown on at most this many rows
+VOTERS, VOTER_ROWS = 32, 16_000  # this many trees are each grown on at most this many rows
 STRAYS = 0.005  # the share of the rows, at each end, that count as a few
 FADE = (
     0.05  # in standard units: beyond the rows that a column was fitted on, the corrections fade out over this distance
@@ -40,6 +41,9 @@ Examples = Callable[[], tuple[Floats, ...]]
 class Trees(Learner):
     def answers(self, grid: Grid) -> Mask:
         return super().answers(grid) & (grid.shape[1] <= MOST_COLUMNS)
+
+    def suffices(self, grid: Grid) -> Mask:
+        return self.answers(grid) & (grid.observed.sum(0) > LONG_COLUMN)
 
     def promise(self, grid: Grid) -> float:
         return 0.8
