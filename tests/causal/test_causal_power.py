@@ -1,4 +1,4 @@
-"""Planning a test. `benchmarks/experiments.py` checks the promises at length."""
+"""Planning a test."""
 
 import json
 from functools import partial

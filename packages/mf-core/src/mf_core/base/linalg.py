@@ -10,7 +10,7 @@ from torch import Tensor
 from .arrays import Floats, Indices
 
 BLOCK = 1 << 19  # entries of the rows × rows matrices held at once, so that they stay in the cache
-CHUNK_CELLS = 1 << 14  # query cells handled at a time
+CHUNK_CELLS = 1 << 13  # query cells handled at a time
 SWEPT_SIZE, SWEPT_COUNT = 12, 256  # with this many matrices up to this size, LAPACK's cost per call dominates
 LOG2_E = math.log2(math.e)  # torch's exp2 is up to four times as fast as its exp
 

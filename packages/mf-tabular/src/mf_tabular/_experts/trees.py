@@ -30,9 +30,7 @@ LABEL_BOOSTING = {"learning_rate": 0.2, "max_iter": 100, "max_leaf_nodes": 20, "
 # A label with many levels gets extra trees, since boosting would grow trees for each level.
 VOTERS, VOTER_ROWS = 32, 16_000  # this many trees are each grown on at most this many rows
 STRAYS = 0.005  # the share of the rows, at each end, that count as a few
-FADE = (
-    0.05  # in standard units: beyond the rows that a column was fitted on, the corrections fade out over this distance
-)
+FADE = 0.05  # in standard units: the corrections fade out over this distance beyond the rows that were fitted
 PRIOR_VOTES = 0.5  # are spread over all the levels
 
 Examples = Callable[[], tuple[Floats, ...]]

@@ -87,10 +87,15 @@ def _maps(shape: Tensor, values: Tensor, siblings: Tensor | None) -> _Maps:
 
 def _mix(maps: _Maps, rows: slice, centres: Tensor, barred: Tensor, first_row: int | None) -> Tensor:
     """Over the bumps, each cell's mean error and mean squared error, and the heaviest weight."""
-    errors, pulls = (
-        (affine[:, rows].flatten(1, 2) @ centres).unflatten(1, (-1, affine.shape[2]))
-        for affine in (maps.errors, maps.pulls)
-    )  # (batch, rows, columns, centres)
+
+    def applied(affine: Tensor) -> Tensor:
+        return (affine[:, rows].flatten(1, 2) @ centres).unflatten(1, (-1, affine.shape[2]))
+
+    errors = applied(maps.errors)  # (batch, rows, columns, centres)
+    if maps.siblings is None:  # then a cell's pull is its error times its precision
+        pulls = errors * -maps.pulls[:, rows].diagonal(0, -2, -1)[..., None]
+    else:
+        pulls = applied(maps.pulls)
     distance = maps.known[:, rows, None] @ pulls - (pulls * centres[:, None, :-1]).sum(2, keepdim=True)
     distance = distance.div_(FREEDOM).add_(1)
     # A cell's own term, with its siblings', is taken out of the distance that weights its bumps.

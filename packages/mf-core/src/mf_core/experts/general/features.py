@@ -68,7 +68,7 @@ class Featuriser:
         }
         features = {
             "cell": _stacked(scalars),
-            "each draft's offset": (3 * (candidates - mean[..., None]) / spread[..., None]).asinh(),
+            "each draft's offset": (candidates - mean[..., None]).mul_(3 / spread[..., None]).asinh_(),
             "each draft's spread": 1.5 * ((drafts.spreads + 0.01) / spread[..., None]).log(),
             "neighbourhood": drafts.neighbourhood * torch.tensor([0.5, 0.5, 2.0]),
             "each draft's regret in the row": 3 * regret.sum(2, keepdim=True) / (seen[..., None] + 4),
@@ -78,7 +78,7 @@ class Featuriser:
         if self.shapes:
             features |= self.shapes.features(mean, spread)
         joined = torch.cat([part.expand(*values.shape, -1) for part in features.values()], -1)
-        return Cells((values / 2).asinh() * 2, joined.clamp(-8, 8), candidates, spread)
+        return Cells((values / 2).asinh() * 2, joined.clamp_(-8, 8), candidates, spread)
 
 
 @dataclass(frozen=True)

@@ -58,10 +58,10 @@ def _average(distance: Tensor, outputs: Tensor) -> Tensor:
     reach = torch.where(nearest < ABSENT / 2, nearest, first).cummax(-1).values
     outputs = pad(torch.cat([outputs, outputs[..., :1] ** 2], -1), (0, 1), value=1.0)
     distance -= first
-    near, far = (
-        weighted_sums((distance * (-2.5 * LOG2_E / (edge - 0.97 * first + 2e-3))).clamp_(-58, 0).exp2_(), outputs)
-        for edge in (reach[..., :NEAR][..., -1:], reach[..., -1:])
-    )
+    wide, narrow = (edge - 0.97 * first + 2e-3 for edge in (reach[..., -1:], reach[..., :NEAR][..., -1:]))
+    scores = distance.mul_(-2.5 * LOG2_E / wide).clamp_(-58, 0)
+    far = weighted_sums(scores.exp2(), outputs)
+    near = weighted_sums(scores.mul_(wide / narrow).clamp_(min=-58).exp2_(), outputs)
     near, far = near / near[..., -1:], far / far[..., -1:]
     spread = (far[..., 2:3] - far[..., :1] ** 2).clamp(min=0).add(1e-3).sqrt()
     found = torch.cat([near[..., :2], far[..., :2]], -1) * (first < ABSENT / 2)

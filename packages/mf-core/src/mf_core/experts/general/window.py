@@ -47,15 +47,16 @@ class Window:
         """
         asked = wanted.any((0, 2))
         columns = standard.shape[2]
-        # Rows with as many gaps go together, because the drafts pad to a chunk's longest list.
-        new = np.flatnonzero(asked & (places < 0))
-        new = new[np.argsort(np.isnan(standard[:, new]).sum((0, 2)), kind="stable")]
+        # Rows with as many gaps go together, because the drafts and the network pad to a chunk's longest list.
+        order = np.argsort(np.isnan(standard).sum((0, 2)), kind="stable")
+        order = order[asked[order]]
+        new = order[places[order] < 0]
         results = [
             (rows, self._bars(self._inputs(torch.from_numpy(standard[:, rows]).float()), wanted[:, rows]))
             for rows in track(chunks(new, columns), "chunks of rows")
         ]
         for encoded, members in ((True, (places >= 0) & (places < self.key_rows)), (False, places >= self.key_rows)):
-            for rows in chunks(np.flatnonzero(asked & members), columns):
+            for rows in chunks(order[members[order]], columns):
                 index = slice(None), torch.from_numpy(places[rows])
                 hidden = self.hidden[index] if encoded and self.network is not None else None
                 results.append((rows, self._bars(self.cells.select(index), wanted[:, rows], hidden)))
