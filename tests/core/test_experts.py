@@ -59,7 +59,6 @@ def make(request, expert, monkeypatch):
     """Makes a grid of this kind; the first 30 rows of `values` are for the fit."""
     monkeypatch.setattr(learner, "LEAST_CELLS", 1)
     monkeypatch.setattr(autoencoder, "MOST_COLUMNS", 0)
-    monkeypatch.setattr(autoencoder, "LEAST_STEPS", 10)
     rng = np.random.default_rng(0)
     values = 100 + 10 * (rng.normal(size=(34, 1)) + 0.3 * rng.normal(size=(34, 7)))
     values[rng.random(values.shape) < 0.25] = np.nan

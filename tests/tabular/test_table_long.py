@@ -112,7 +112,6 @@ def quick(monkeypatch):
     """Tables of a few hundred rows count as long."""
     monkeypatch.setattr(learner, "LEAST_CELLS", 300)
     monkeypatch.setattr(trees, "LONG_COLUMN", 300)
-    monkeypatch.setattr(autoencoder, "LEAST_STEPS", 60)
     return MatrixFormerImputer()
 
 

@@ -50,7 +50,7 @@ class NetworkConfig:
     def compact(cls) -> "NetworkConfig":
         """Return the architecture of the general expert that ships with the package."""
         sizes = {"width": 64, "blocks": 3, "heads": 4, "hidden": 128, "border": 1, "bins": 64}
-        return cls(**sizes, features=132, drafts=17, rotary_base=1e2, gaps_only=True)
+        return cls(**sizes, features=132, drafts=17, rotary_base=1e2, key_rows=47, gaps_only=True)
 
     @property
     def drafted(self) -> bool:

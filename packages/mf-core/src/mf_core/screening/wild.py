@@ -25,11 +25,12 @@ END_CELLS = 5  # so many at the last tame value mark the end of a scale, and not
 LEAST_CELLS = 6  # fewer say nothing of where a column ends
 
 # What data systems write for "missing": 99, 999.9, 9998 and the like, of either sign.
-_CODES = [10**digits - less for digits in range(2, 13) for less in (0.01, 0.1, 1, 2, 3)]
+_CODES = np.round([10**digits - less for digits in range(2, 13) for less in (3, 2, 1, 0.1, 0.01)], 2)
 
 
 def looks_like_a_code(values: Floats) -> Mask:
-    return np.isin(np.abs(values).clip(max=1e15).round(2), np.round(_CODES, 2))
+    sizes = np.abs(values).clip(max=1e15).round(2)
+    return np.asarray(_CODES[_CODES[:-1].searchsorted(sizes)] == sizes)
 
 
 @dataclass(frozen=True)

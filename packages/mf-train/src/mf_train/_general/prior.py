@@ -15,6 +15,7 @@ from . import panels, scores, tables
 from .episodes import Episode
 
 CELLS = 3000  # in a batch, roughly
+WHOLE_CONTEXTS = 0.3  # the share of the episodes with queries whose context has no gap, as after a fit on complete rows
 
 Tables = Callable[[Generator, int, int], tuple[Floats, Indices]]  # values, and their columns' groups
 Masked = Callable[[Generator, int, int], tuple[Floats, Mask]]  # values, and their gaps
@@ -87,8 +88,8 @@ class Family:
 
 
 FAMILIES = {
-    "table": Family(_table, 0.33, (35, 300), (3, 36), 0.2),
-    "long table": Family(_table, 0.06, (300, 1000), (3, 14), 0.1),
+    "table": Family(_table, 0.3, (35, 300), (3, 36), 0.3),
+    "long table": Family(_table, 0.09, (300, 1000), (3, 14), 0.1),
     "wide table": Family(_table, 0.015, (40, 200), (36, 80), 0.1),
     "tiny table": Family(_table, 0.03, (4, 35), (1, 14), 0.2),
     "noise": Family(_noise, 0.025, (6, 120), (2, 24), 0.2),
@@ -114,7 +115,10 @@ def draw_family(rng: Generator, name: str) -> list[Episode]:
     count = int(np.clip(round(CELLS / (rows * columns)), 1, 24))
     episodes: list[Episode] = []
     while len(episodes) < count:
-        episode = replace(family.draw(rng, rows, columns), queries=queries).made_usable(rng)
+        episode = replace(family.draw(rng, rows, columns), queries=queries)
+        if queries and rng.random() < WHOLE_CONTEXTS:
+            episode = replace(episode, hidden=episode.hidden & (np.arange(rows) >= episode.context_rows)[:, None])
+        episode = episode.made_usable(rng)
         if episode.scored.any():
             episodes.append(episode)
     return episodes

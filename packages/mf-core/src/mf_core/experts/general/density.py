@@ -34,13 +34,17 @@ class Density:
         # A centre that lacks the column may have been filled from this very cell.
         barred = EXCLUDED * ~self.observed.mT.contiguous()[:, None]
         centres = pad(self.centres, (0, 1), value=1.0).mT.contiguous()
+        powers = _powers(self.centres)
         parts = []
         for strip in blocks(rows, batch * columns**2):
             shape = self.shape[:, None]
             own_terms = self.own_terms[:, strip]
             maps = _maps(shape - own_terms @ own_terms.mT if own else shape, values[:, strip], siblings)
+            distances = _distances(maps.known, -maps.pulls[..., :-1], powers)
             found = [
-                _mix(maps, chunk, centres, barred, strip.start + chunk.start if own else None)
+                _mix(
+                    maps, chunk, distances[:, chunk, None], centres, barred, strip.start + chunk.start if own else None
+                )
                 for chunk in blocks(maps.known.shape[1], self.centres.numel())
             ]
             error, square, heaviest = torch.cat(found, 1).unbind(-1)
@@ -85,24 +89,19 @@ def _maps(shape: Tensor, values: Tensor, siblings: Tensor | None) -> _Maps:
     return _Maps(known, errors, pulls, variance, observed.sum(-1, keepdim=True) - left_out, siblings)
 
 
-def _mix(maps: _Maps, rows: slice, centres: Tensor, barred: Tensor, first_row: int | None) -> Tensor:
+def _mix(maps: _Maps, rows: slice, distance: Tensor, centres: Tensor, barred: Tensor, first_row: int | None) -> Tensor:
     """Over the bumps, each cell's mean error and mean squared error, and the heaviest weight."""
 
     def applied(affine: Tensor) -> Tensor:
         return (affine[:, rows].flatten(1, 2) @ centres).unflatten(1, (-1, affine.shape[2]))
 
     errors = applied(maps.errors)  # (batch, rows, columns, centres)
-    if maps.siblings is None:  # then a cell's pull is its error times its precision
-        pulls = errors * -maps.pulls[:, rows].diagonal(0, -2, -1)[..., None]
-    else:
-        pulls = applied(maps.pulls)
-    distance = maps.known[:, rows, None] @ pulls - (pulls * centres[:, None, :-1]).sum(2, keepdim=True)
-    distance = distance.div_(FREEDOM).add_(1)
     # A cell's own term, with its siblings', is taken out of the distance that weights its bumps.
-    if maps.siblings is None:
+    if maps.siblings is None:  # then its pull is its error times its precision
+        pulls = errors * -maps.pulls[:, rows].diagonal(0, -2, -1)[..., None]
         distance = torch.addcmul(distance, pulls, errors, value=-1 / FREEDOM, out=pulls)
     else:
-        distance = distance - (maps.siblings[:, None] / FREEDOM) @ pulls.mul_(errors)
+        distance = distance - (maps.siblings[:, None] / FREEDOM) @ applied(maps.pulls).mul_(errors)
     score = _log_bump(distance, maps.used[:, rows, :, None], barred)
     if first_row is not None:
         score.diagonal(first_row, 1, 3).fill_(3 * EXCLUDED)
@@ -111,25 +110,28 @@ def _mix(maps: _Maps, rows: slice, centres: Tensor, barred: Tensor, first_row: i
     return torch.stack([*sums[1:], torch.ones_like(sums[0])], -1) / sums[0][..., None]
 
 
-def fit_density(values: Tensor, fills: Tensor, gaussian: Gaussian) -> Density:
-    """The bumps start as a shrunken copy of the `gaussian`, which was fitted on these rows."""
+def fit_density(values: Tensor, fills: Tensor, gaussian: Gaussian, early_rows: int) -> Density:
+    """The bumps start as a shrunken copy of the `gaussian`, which was fitted on these rows.
+
+    Every step but the last learns the shape from the first `early_rows` alone.
+    """
     observed = ~values.isnan()
-    known = values.nan_to_num()
     _, rows, columns = values.shape
     centres = torch.where(observed, values, fills)
     start = SHRINK * (gaussian.covariance + 1e-3 * torch.eye(columns))
     first_terms = (SHRINK * gaussian.share).sqrt() * (centres - gaussian.moments[:, -1:, :-1])
     shape, own_terms = start, [first_terms]
-    for _ in range(STEPS if columns <= LEARN_UP_TO and rows > 1 else 0):
-        precision = _observed_precision(shape[:, None], observed)
-        local, scatter = _local_moments(known, observed, centres, precision.float())
+    for count in [min(rows, early_rows)] * (STEPS - 1) + [rows] if columns <= LEARN_UP_TO and rows > 1 else []:
+        known, seen = values[:, :count].nan_to_num(), observed[:, :count]
+        precision = _observed_precision(shape[:, None], seen)
+        local, scatter = _local_moments(known, seen, centres, precision.float())
         regress = shape[:, None] @ precision
         offset = (regress * (known - local)[..., None, :]).sum(-1)
-        expected = (regress @ (scatter @ regress.mT - shape[:, None])).sum(1) + rows * shape + offset.mT @ offset
-        learned, kept = TIGHTEN / (rows + columns), columns / (rows + columns)
+        expected = (regress @ (scatter @ regress.mT - shape[:, None])).sum(1) + count * shape + offset.mT @ offset
+        learned, kept = TIGHTEN * rows / count / (rows + columns), columns / (rows + columns)
         shape = learned * (expected + expected.mT) / 2 + kept * start + 1e-4 * torch.eye(columns)
         own_terms = [kept**0.5 * first_terms, learned**0.5 * offset]
-        centres = torch.where(observed, values, (local + offset).float())
+        centres[:, :count] = torch.where(seen, known, (local + offset).float())
     return Density(centres, observed, shape, torch.stack(own_terms, -1))
 
 
@@ -137,12 +139,8 @@ def _local_moments(known: Tensor, observed: Tensor, centres: Tensor, precision: 
     """The mean and covariance of the other rows' centres, as their bumps explain each row."""
     columns = known.shape[-1]
     upper, lower = torch.triu_indices(columns, columns)
-    powers = pad(torch.cat([centres[..., upper] * centres[..., lower], centres], -1), (0, 1), value=1.0)
-    pull = (precision * known[..., None, :]).sum(-1)
-    quadratic = precision[..., upper, lower] * (1 + (upper != lower))
-    constant = (pull * known).sum(-1, keepdim=True) + FREEDOM
-    distance = torch.cat([quadratic, -2 * pull, constant], -1) / FREEDOM @ powers.mT
-    score = _log_bump(distance, observed.sum(-1, keepdim=True), torch.zeros(()))
+    powers = _powers(centres)
+    score = _log_bump(_distances(known, precision, powers), observed.sum(-1, keepdim=True), torch.zeros(()))
     score.diagonal(0, 1, 2).fill_(EXCLUDED)
     sums = (_odds(score) @ powers).double()
     products, local, _ = (sums / sums[..., -1:]).split([len(upper), columns, 1], -1)
@@ -151,13 +149,28 @@ def _local_moments(known: Tensor, observed: Tensor, centres: Tensor, precision: 
     return local, second - local[..., None] * local[..., None, :]
 
 
+def _powers(centres: Tensor) -> Tensor:
+    """Return the products of each pair of a centre's cells, the cells, and a 1."""
+    upper, lower = torch.triu_indices(centres.shape[-1], centres.shape[-1])
+    return pad(torch.cat([centres[..., upper] * centres[..., lower], centres], -1), (0, 1), value=1.0)
+
+
+def _distances(known: Tensor, precision: Tensor, powers: Tensor) -> Tensor:
+    """Return one plus each row's squared distance to each centre over `FREEDOM`, in one product."""
+    upper, lower = torch.triu_indices(known.shape[-1], known.shape[-1])
+    pull = (precision * known[..., None, :]).sum(-1)
+    quadratic = precision[..., upper, lower] * (1 + (upper != lower))
+    constant = (pull * known).sum(-1, keepdim=True) + FREEDOM
+    return torch.cat([quadratic, -2 * pull, constant], -1) / FREEDOM @ powers.mT
+
+
 def _observed_precision(shape: Tensor, observed: Tensor) -> Tensor:
     both = observed[..., None] & observed[..., None, :]
     return invert(torch.where(both, shape, torch.eye(shape.shape[-1]).double())) * both
 
 
 def _log_bump(distance: Tensor, dimensions: Tensor, prior: Tensor) -> Tensor:
-    """Of one plus a squared distance over `FREEDOM`; in base 2, up to a constant, and in place."""
+    """Of `_distances`; in base 2, up to a constant, and in place."""
     return torch.addcmul(prior, distance.clamp_(min=1).log2_(), -(FREEDOM + dimensions) / 2, out=distance)
 
 

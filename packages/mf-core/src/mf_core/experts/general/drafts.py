@@ -63,7 +63,7 @@ class Drafter:
         fit = partial(_over_time, rows) if periods else partial(_over_columns, rows, ranked, steps)
         parts = solved.tensors("gaussians", lambda: (part for gaussian in fit() for part in vars(gaussian).values()))
         self.gaussians = list(map(Gaussian, parts[::2], parts[1::2]))
-        sweeps = steps(SWEEPS)
+        sweeps = steps(SWEEPS, 4)
         self.low_rank = LowRank(*solved.tensors("low rank", lambda: vars(fit_low_rank(values, sweeps)).values()))
 
         linear = self._linear(rows, ranked, own=True)
@@ -76,12 +76,12 @@ class Drafter:
             _by_column(linear.spread**2),
             relevance.flatten(0, 1),
             solved,
-            version.kernel_keys,
+            version.sample_rows,
         )
         relevance = (relevance + self.kernels.relevance.view_as(relevance)) / 2
         self.neighbours = Neighbours(filled, linear.fill_variance, outputs, relevance)
         kernel = linear.restore_by_column(self.kernels.context)
-        bumps = partial(fit_density, values, kernel.mean(-1), self.gaussians[1])
+        bumps = partial(fit_density, values, kernel.mean(-1), self.gaussians[1], version.sample_rows)
         self.density = Density(*solved.tensors("density", lambda: vars(bumps()).values()))
         self.context = self._finish(
             linear, kernel, *solved.tensors("local", lambda: self._local(values, linear, own=True))

@@ -151,7 +151,7 @@ def fit_kernels(
     typical = (variance * observed).sum(1, keepdim=True) / observed.sum(1, keepdim=True).clamp(min=1)
     noise = ((1 + variance / typical.clamp(min=1e-6)) / 2).masked_fill(~observed, torch.inf)
     keys = true_first(observed)
-    pilot = keys[:, : max(PILOT_KEYS, PILOT_KEYS_A_COLUMN * relevance.shape[-1])]
+    pilot = keys[:, : max(min(PILOT_KEYS, most), PILOT_KEYS_A_COLUMN * relevance.shape[-1])]
     first, first_drafts = _fit_pass(points, pilot, known, NOISE[0] * noise, relevance, solved.within("pilot"), most)
     (slopes,) = solved.tensors("slopes", lambda: [first.slopes(take_rows(points.inputs, pilot))])
     learned = normalised(normalised(slopes**0.75) + 0.1 * relevance)
