@@ -50,19 +50,13 @@ def test_a_staple_comes_first_and_what_is_bought_once_does_not(fitted, shop):
     assert len(lists(fit(once)).query("item < 200").merge(once, on=["user", "item"])) < 10
 
 
-def test_lists_hold_repeats_by_default_if_customers_come_back(fitted, shop, mf, tmp_path):
-    assert fitted.recommend(3) == fitted.recommend(3, remove_seen=False)
-    assert fitted.recommend(3)[0] == 203
-    assert fitted.recommend_all(3).equals(lists(fitted))
-    saved = fitted.save(tmp_path)
-    assert ",203," in mf("recommend", saved, "--user", 3).stdout
-    assert ",203," not in mf("recommend", saved, "--user", 3, "--remove-seen").stdout
-
-
-def test_stray_duplicates_and_a_log_without_times_bring_no_repeats(shop):
-    again = shop.duplicated(["user", "item"])
-    for log in (shop[~again | (again.cumsum() % 100 == 0)], shop.drop(columns="time")):
-        assert fit(log).recommend_all(-1).merge(log, on=["user", "item"]).empty
+def test_repeats_are_mentioned_once_and_only_where_the_default_hides_them(shop, pairs):
+    model = fit(shop)
+    listed = model.recommend(3, remove_seen=True)
+    share = shop.drop_duplicates().duplicated(["user", "item"]).mean()
+    with pytest.warns(InputWarning, match=f"{share:.0%} of the events are repeats.*remove_seen=False"):
+        assert model.recommend(3) == listed
+    assert model.recommend(3) == listed
 
 
 FORMS = {

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mf_core import InputError
-from mf_core.base import Floats, Indices, counted
+from mf_core.base import Floats, Indices, counted, warn
 from mf_core.engine import ModelSpec
 from mf_core.plugins import Settings
 
@@ -23,6 +23,7 @@ from ._serving.indexed import IndexedFit
 from ._serving.lists import Lister, check_ranking
 from ._serving.predictor import FittedFeedback
 
+MANY_REPEATS = 0.2  # the share of a log's events from which leaving out repeats is worth a warning
 _UPDATING = threading.Lock()  # one update at a time; a lock of a model's own could not be pickled or copied
 
 
@@ -54,6 +55,7 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
         super().__init__(name=name, verbose=verbose)
         self.model, self.rank_by, self.device, self.seed, self.implicit = model, rank_by, device, seed, implicit
         self.columns = columns
+        self._told_of_repeats = False
         self._fit: IndexedFit | None = None  # replaced whole by an update, so each call reads it once
 
     def fit(self, train_set: Any, val_set: Dataset | None = None) -> Self:
@@ -158,14 +160,14 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
     ) -> list[Any]:
         """Return the ids of the best `k` items for the user `user_id`, best first. With `k=-1`, every item is ranked.
 
-        `remove_seen` says whether to leave out the user's own items. By default they are left out, unless the log's
-        times show that users come back to items, as in a shop. The model knows those items, so `train_set` is not used.
+        `remove_seen` says whether to leave out the user's own items. By default they are left out, with one
+        warning if the log has many repeats. The model knows those items, so `train_set` is not used.
         `items` lists the candidates, and `exclude` the items to leave out.
         The id may also be written as text, which is how Cornac's server passes it.
         """
         if isinstance(user_id, str) and user_id not in (known := self._fitted().table.users).index:
             user_id = known.by_text.get(user_id, user_id)
-        return self._lister().for_users([user_id], k, remove_seen, items, exclude)["item"].tolist()
+        return self._lister().for_users([user_id], k, self._removes_seen(remove_seen), items, exclude)["item"].tolist()
 
     def recommend_all(
         self,
@@ -181,7 +183,7 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
         A model of events gives no rating. `k` and `remove_seen` are as for `recommend`. `items` and `exclude` are each
         a list for everyone, or a dict from users to their own lists.
         """
-        return self._lister().for_users(users, k, remove_seen, items, exclude)
+        return self._lister().for_users(users, k, self._removes_seen(remove_seen), items, exclude)
 
     def recommend_new(
         self,
@@ -294,3 +296,15 @@ class MatrixFormerRecommender(Recommender, ANNMixin):
 
     def _lister(self) -> Lister:
         return Lister(self._fitted(), self.rank_by)
+
+    def _removes_seen(self, remove_seen: bool | None) -> bool:
+        """Return what `remove_seen` means. The first time that its default hides many repeats, say so."""
+        if remove_seen is not None:
+            return remove_seen
+        if not self._told_of_repeats and (share := self._fitted().table.histories.repeat_share) >= MANY_REPEATS:
+            self._told_of_repeats = True
+            warn(
+                f"{share:.0%} of the events are repeats, and lists leave out what a user has already had; "
+                "remove_seen=False or --keep-seen ranks those items too"
+            )
+        return True

@@ -28,11 +28,7 @@ CHOICE = "a column 'item', and a column 'user' if each user has their own"
     type=click.Choice(["appeal", "rating"]),
     help="How likely a user is to choose and like an item (the default), or its predicted rating.",
 )
-@click.option(
-    "--remove-seen/--keep-seen",
-    default=None,
-    help="Whether to leave out what the user has had. By default it is listed if the log's users come back to items.",
-)
+@click.option("--keep-seen", is_flag=True, help="Also list what the user has had, as a shop's repeats.")
 @click.option("--candidates", type=INPUT, help=f"List only the items in this file: {CHOICE}.")
 @click.option("--exclude", type=INPUT, help="Never list the items in this file, which is laid out alike.")
 @click.option("--add", type=INPUT, multiple=True, help="More ratings or events, which update the model.")
@@ -54,7 +50,7 @@ def recommend(
     k: int,
     implicit: bool,
     rank_by: str | None,
-    remove_seen: bool | None,
+    keep_seen: bool,
     candidates: Path | None,
     exclude: Path | None,
     add: tuple[Path, ...],
@@ -101,7 +97,7 @@ def recommend(
         write_table(session.similar(similar, k), output, verbatim=session.from_text)
     elif users or rated or candidates or output or not save:
         write_table(
-            session.lists(users, newcomer, k, remove_seen, candidates, exclude),
+            session.lists(users, newcomer, k, False if keep_seen else None, candidates, exclude),
             output,
             verbatim=session.from_text,
         )

@@ -30,11 +30,6 @@ class Mix:
     by_pair: Tensor  # (2 + pair features,): a constant, a power of the rate, and the features' weights
     by_trend: Tensor  # (trends,): for a visitor with no history
 
-    @property
-    def knows_repeats(self) -> bool:
-        """Whether the rate of repeats was fitted. If no held-out event is one, its constant stays at zero."""
-        return bool(self.by_pair[0] != 0)
-
     def item_weights(self, features: Tensor, fitted: int | None = None) -> Tensor:
         """Return (items, signals). Items after the first `fitted` have only factors, which stand in for the rest."""
         weights = torch.exp(self.by_item[0] + features @ self.by_item[1:])

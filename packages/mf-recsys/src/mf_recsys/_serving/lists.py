@@ -41,13 +41,9 @@ class Lister:
             by_rating(predictor.ratings, audience, met, allowed, k) if predictor.ratings else by_score(met, allowed, k)
         )
 
-    def for_users(
-        self, users: Any, k: int, remove_seen: bool | None, items: Any = None, exclude: Any = None
-    ) -> pd.DataFrame:
+    def for_users(self, users: Any, k: int, remove_seen: bool, items: Any = None, exclude: Any = None) -> pd.DataFrame:
         """Return the lists of these users or, given None, of those who have candidates of their own, or else of all."""
         table, k = self.predictor.table, self._length(k)
-        if remove_seen is None:
-            remove_seen = not self.predictor.expects_repeats
         if users is None:
             users = list(items) if isinstance(items, Mapping) else table.users.index
         rows, unknown = table.users.find(labels := as_list(users))

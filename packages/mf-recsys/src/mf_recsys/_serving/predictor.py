@@ -22,9 +22,6 @@ from .._ratings import Forecast, RatingForecaster, UserBatch
 
 MOST_LEVELS = 101
 REFIT_SHARE = 0.15  # of the fitted rows; once more than this has been added, everything is fitted anew
-# Where a smaller share of the events are repeats, they are taken for stray duplicates. On two shops' logs with their
-# repeats thinned, listing them changed nothing at 1%, and raised NDCG by a tenth at 3% and fivefold or more unthinned.
-LEAST_REPEATS = 0.02
 
 
 class FittedFeedback:
@@ -99,11 +96,6 @@ class FittedFeedback:
     @property
     def earlier(self) -> Earlier:
         return Earlier(self.added.time_kind, self.table.histories.values)
-
-    @property
-    def expects_repeats(self) -> bool:
-        """Whether users come back to items, as in a shop, and the ranker has learned how often."""
-        return self.implicit and self.table.histories.repeat_share >= LEAST_REPEATS and self.ranker.mix.knows_repeats
 
     def saved(self, rank_by: str) -> SavedFit:
         if rank_by == "appeal":
