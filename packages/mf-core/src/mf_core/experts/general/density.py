@@ -5,6 +5,7 @@ row being explained by the other rows' bumps.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -28,23 +29,24 @@ class Density:
     shape: Tensor  # (batch, columns, columns)
     own_terms: Tensor  # (batch, context rows, columns, vectors): a row's own part of the shape is their outer product
 
+    @cached_property
+    def powers(self) -> Tensor:
+        return _powers(self.centres)
+
     def predict(self, values: Tensor, siblings: Tensor | None, own: bool) -> Tensor:
         """(batch, rows, columns, 3): the mean, its spread, and the weight of the heaviest bump."""
         batch, rows, columns = values.shape
         # A centre that lacks the column may have been filled from this very cell.
         barred = EXCLUDED * ~self.observed.mT.contiguous()[:, None]
         centres = pad(self.centres, (0, 1), value=1.0).mT.contiguous()
-        powers = _powers(self.centres)
         parts = []
         for strip in blocks(rows, batch * columns**2):
             shape = self.shape[:, None]
             own_terms = self.own_terms[:, strip]
             maps = _maps(shape - own_terms @ own_terms.mT if own else shape, values[:, strip], siblings)
-            distances = _distances(maps.known, -maps.pulls[..., :-1], powers)
+            distances = _distances(maps.known, -maps.pulls[..., :-1], self.powers)[:, :, None]
             found = [
-                _mix(
-                    maps, chunk, distances[:, chunk, None], centres, barred, strip.start + chunk.start if own else None
-                )
+                _mix(maps, chunk, distances[:, chunk], centres, barred, strip.start + chunk.start if own else None)
                 for chunk in blocks(maps.known.shape[1], self.centres.numel())
             ]
             error, square, heaviest = torch.cat(found, 1).unbind(-1)
