@@ -18,10 +18,11 @@ slips = st.sampled_from([(0, -999), (0, 9999), (0, -1e9), (100, 0), (1000, 0), (
 
 
 def sized(rows=100):
-    """Three columns in the ratio 1 : 2 : 5, and one that has nothing to do with them."""
+    """Three columns in the ratio 1 : 2 : 5, and one that has nothing to do with them and a deviation of 1."""
     rng = np.random.default_rng(0)
     cells = rng.uniform(50, 150, (rows, 1)) * [1, 2, 5] * rng.normal(1, 0.03, (rows, 3))
-    return np.c_[cells, rng.normal(size=rows)]
+    other = rng.normal(size=rows)
+    return np.c_[cells, other / other.std()]
 
 
 @pytest.mark.parametrize("size", [3, 10, 1e4])

@@ -45,7 +45,7 @@ class Window:
 
         A row of the context keeps its leave-one-out drafts: as a query it would find itself.
         """
-        asked = wanted.any((0, 2))
+        asked = np.asarray(wanted.any((0, 2)))
         columns = standard.shape[2]
         # Rows with as many gaps go together, because the drafts and the network pad to a chunk's longest list.
         order = np.argsort(np.isnan(standard).sum((0, 2)), kind="stable")
