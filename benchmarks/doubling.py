@@ -1,6 +1,6 @@
 """Error and time as a table's rows double from 500 to 32,000, with a fifth of the cells hidden at random.
 
-    python benchmarks/doubling.py DATA/large
+    python benchmarks/doubling.py DATA/doubling
 
 Every size is scored on the same cells, in the first 500 rows, so that a change can be told from noise.
 """
