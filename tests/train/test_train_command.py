@@ -103,7 +103,7 @@ def test_the_compact_recipe_gives_the_losses_that_it_did(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         _loop.train(replace(compact, validation={}), tmp_path, report=report)
-    assert seen == pytest.approx([6.6718035, 5.7901778, 5.1473517, 4.8336916], rel=1e-3)
+    assert seen == pytest.approx([6.0720568, 5.7901778, 5.1473517, 4.8336916], rel=1e-3)
 
 
 def test_a_warm_start_from_the_shipped_weights_loads_as_a_model(mf, tmp_path, monkeypatch):

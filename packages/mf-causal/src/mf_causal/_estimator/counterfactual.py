@@ -43,10 +43,11 @@ class Counterfactual:
         # The model sees neither sizes nor slopes, so it gives way where those matter.
         weight = presence * (1 - self.weighting.size_trust) * (1 - self.weighting.regression_share)
         self.uses_model = bool(weight[panel.cells].any())
-        self.disagreement = np.zeros(panel.outcomes.shape)  # the model's prediction less the weighting estimator's
+        self.model_shift = np.zeros(panel.outcomes.shape)  # how far the model moves the weighting estimator's values
         if self.uses_model:
-            self.disagreement = weight * np.where(panel.treated, self._completed.values - self.weighting.values, 0)
-        self.fitted = self.weighting.values + (1 - WEIGHTING_SHARE * self.weighting.evenness) * self.disagreement
+            disagreement = np.where(panel.treated, self._completed.values - self.weighting.values, 0)
+            self.model_shift = weight * (1 - WEIGHTING_SHARE * self.weighting.evenness) * disagreement
+        self.fitted = self.weighting.values + self.model_shift
         self._factors, self.donor_sizes = np.ones(1), [np.ones(1)] * len(self.weighting.cohorts)
         if isinstance(self.scale, Logs):
             self._factors, self.donor_sizes = retransformation(self.weighting)

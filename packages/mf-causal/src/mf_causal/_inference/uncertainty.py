@@ -76,7 +76,7 @@ def shared_error(fit: Counterfactual, contrast: Contrast) -> Floats:
     """Return how much each group's untreated cells change the effect, followed by how much the model does.
 
     The groups' come from the weighting estimator, in which leaving one out has a closed form. Nothing so cheap
-    holds for a network, so all of its disagreement with that estimator counts as error.
+    holds for a network, so all that it moves the effect counts as error.
     """
     panel, weighting = fit.panel, fit.weighting
     cells = contrast.rows, contrast.columns
@@ -84,7 +84,7 @@ def shared_error(fit: Counterfactual, contrast: Contrast) -> Floats:
     for number, shares in weighting.split(*cells, contrast.shares):
         cohort = weighting.cohorts[number]
         by_unit[cohort.donors.units] += weighting.scale * cohort.influence(shares) * fit.donor_sizes[number]
-    return -np.r_[np.bincount(panel.groups, by_unit), contrast.shares @ fit.disagreement[cells]]
+    return -np.r_[np.bincount(panel.groups, by_unit), contrast.shares @ fit.model_shift[cells]]
 
 
 def control_weights(fit: Counterfactual, contrast: Contrast) -> pd.Series:
