@@ -86,6 +86,23 @@ def test_two_processes_match_one_on_the_same_batches(tmp_path, unbroken):
     assert losses(tmp_path) == pytest.approx(losses(unbroken))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's list of threads")
+def test_no_thread_of_the_process_group_outlives_it():
+    program = """
+import pathlib, torch
+from mf_train._processes import join
+def threads():
+    return sum("gloo" in path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm"))
+with join("cpu"):
+    torch.optim.AdamW([torch.ones(1, requires_grad=True)]).step()
+    assert threads()
+assert not threads()
+"""
+    alone = {"TORCHELASTIC_RUN_ID": "test", "RANK": "0", "WORLD_SIZE": "1"}
+    loopback = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0", "GLOO_SOCKET_IFNAME": "lo"}
+    subprocess.run([sys.executable, "-c", program], env=os.environ | alone | loopback, check=True, timeout=300)
+
+
 def test_processes_that_cannot_share_an_update_are_refused():
     with pytest.raises(InputError, match="set --batches to a multiple of 3"):
         _phases._describe(recipes("debug")[0], Processes(torch.device("cpu"), 0, 3))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from importlib import import_module
 
 import torch
 from torch import Tensor, distributed, nn
@@ -58,6 +59,8 @@ def join(device: str) -> Iterator[Processes]:
         torch.cuda.set_device(card)  # before the trial of the device, which would open the first card
         device = f"cuda:{card}"
     chosen = resolve_device(device)
+    # An optimiser imports this. Its default arguments would then hold the group, whose threads can abort the exit.
+    import_module("torch.distributed.nn")
     distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo", timeout=PATIENCE)
     try:
         yield Processes(chosen, distributed.get_rank(), distributed.get_world_size())
