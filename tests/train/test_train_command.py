@@ -86,17 +86,15 @@ def test_two_processes_match_one_on_the_same_batches(tmp_path, unbroken):
     assert losses(tmp_path) == pytest.approx(losses(unbroken))
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's list of threads")
-def test_no_thread_of_the_process_group_outlives_it():
+@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+def test_the_process_group_is_freed_before_the_exit():
     program = """
-import pathlib, torch
+import torch, weakref
 from mf_train._processes import join
-def threads():
-    return sum("gloo" in path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm"))
 with join("cpu"):
+    group = weakref.ref(torch.distributed.group.WORLD)
     torch.optim.AdamW([torch.ones(1, requires_grad=True)]).step()
-    assert threads()
-assert not threads()
+assert group() is None
 """
     alone = {"TORCHELASTIC_RUN_ID": "test", "RANK": "0", "WORLD_SIZE": "1"}
     loopback = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0", "GLOO_SOCKET_IFNAME": "lo"}
