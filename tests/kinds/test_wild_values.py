@@ -250,7 +250,7 @@ def test_a_code_is_a_gap_in_a_selection_an_average_a_comparison_and_a_backtest(d
         result = predict_scores(scores, {"t0": 50, "t1": value}, model="draft")
         tables = result.average(), result.rank(), result.compare("new", 3), compare_models(scores, 3, 4, model="draft")
         tables += compare_models(scores[3:5], 3, 4), backtest(scores, 2, folds=2, model="draft").table
-        figures = [table.round(9).to_dict() for table in tables]
+        figures = [table.to_json(double_precision=9) for table in tables]
         return select_tasks(scores, 5), next_task(scores, {"t1": value}, model="draft"), figures
 
     for value in (np.nan, -999):
